@@ -1,0 +1,157 @@
+"""What GitHub says, on its way in: gateway, publisher, policy, cycles."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from patchgate_contracts.base import Message, Request, Value
+from patchgate_contracts.policy import IssueRecord
+
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Head(Value):
+    """A head commit together with its base branch, so that retargeting moves the head."""
+
+    sha: Sha
+    base: str
+
+
+class Hint(Message, to="publisher", by=("gateway", "operator")):
+    """Something changed on GitHub. It says where to look, and is never taken as the truth."""
+
+    kind: Literal["pull_request", "review", "comment", "ci", "rerun", "repository", "installation"] = (
+        "pull_request"
+    )
+    action: str | None = None
+    repository: str | None = Field(None, description="owner/name")
+    repository_id: int | None = None
+    installation_id: int | None = None
+    number: Number | None = None
+    sha: str | None = Field(None, description="For CI, which names a commit and no pull request")
+    sender: str | None = None
+    object_id: int | None = Field(None, description="The id of the review, comment, check run or status")
+    check: str | None = Field(None, description="The name of the check run, or the context of the status")
+    app_id: int | None = Field(None, description="The App that owns the check run or suite")
+
+
+class PersonsReview(Value):
+    """One person's standing opinion: their latest review that approves or objects, if not dismissed."""
+
+    id: int
+    author: str
+    state: Literal["approved", "changes_requested"]
+    sha: str | None = None
+
+
+class Ci(Value):
+    state: Literal["none", "pending", "passed", "failed"] = "none"
+    failing: list[str] = []
+    pending: list[str] = []
+    detail: str = Field("", description="What the failing checks say of themselves")
+
+
+class PullRequestFacts(Message, to="policy", by=("publisher", "operator")):
+    """A pull request as it stands on GitHub. A higher serial replaces a lower one."""
+
+    project: str
+    number: Number
+    serial: int
+    head: Head
+    state: Literal["open", "closed", "merged"] = "open"
+    draft: bool = False
+    fork: bool = Field(False, description="Also true when the head repository is gone")
+    branch: str = ""
+    title: str = ""
+    body: str = ""
+    author: str = ""
+    url: str = ""
+    created_at: datetime | None = None
+    ci: Ci = Ci()
+    reviews: list[PersonsReview] = []
+
+
+class CommentRef(Value):
+    id: int
+    inline: bool = Field(False, description="A review comment, as opposed to one in the conversation")
+
+
+class PersonsCommand(Message, to="policy", by=("publisher",)):
+    """`/patchgate ...`, or the check's Re-run button, from a person whom the publisher has authorised."""
+
+    facts: PullRequestFacts
+    command: Literal["review", "retry", "continue", "dismiss"]
+    actor: str
+    comment: CommentRef | None = None
+    finding_id: str | None = None
+
+
+class PersonsRemark(Message, to="policy", by=("publisher",)):
+    """A review's text or a review comment by a person with write access, which a task's agent should read."""
+
+    facts: PullRequestFacts
+    id: str
+    author: str
+    body: str
+    path: str | None = None
+    line: int | None = None
+
+
+class IssueChanged(Message, to="cycles", by=("policy",)):
+    """An issue, with the news about one of its pull requests if there is any."""
+
+    issue: IssueRecord
+    facts: PullRequestFacts | None = None
+    command: PersonsCommand | None = None
+    remark: PersonsRemark | None = None
+
+
+class IssueClosed(Message, to="policy", by=("cycles",)):
+    """Whether an issue is now merged or cancelled, in which case no branch name joins it."""
+
+    issue_id: str
+    closed: bool
+    serial: int
+
+
+class WatchRepository(Message, to="publisher", by=("policy",)):
+    """Names a project's repository. From here on services know it by the project's key alone."""
+
+    project: str
+    repository: str
+    revision: int
+    baseline: dict[int, Head] = Field(
+        default={}, description="Pull requests that need no facts until they move"
+    )
+
+
+class RepositoryStatus(Message, to="policy", by=("publisher",)):
+    """Sent when a repository is found, renamed or lost, and when a permission comes or goes."""
+
+    project: str
+    serial: int
+    repository: str
+    repository_id: int | None = None
+    problem: str | None = Field(None, description="Why nothing can be reviewed, with the remedy")
+    disabled: list[str] = Field(default=[], description="Features that are off, each with its remedy")
+
+
+class Survey(Value):
+    repository: str
+    repository_id: int
+    open_heads: dict[int, Head]
+
+
+class SurveyRepository(Request[Survey], to="publisher", by=("policy",)):
+    """What is open now. Asked as review is switched on, because GitHub's clock only counts seconds."""
+
+    repository: str
+
+
+class ReadPullRequest(Request[PullRequestFacts], to="publisher", by=("policy",)):
+    """Fresh facts, for linking a pull request to an issue through the API."""
+
+    project: str
+    number: Number

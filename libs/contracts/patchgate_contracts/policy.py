@@ -1,0 +1,86 @@
+"""A project's settings, and the snapshot of them that an issue freezes."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from patchgate_contracts.base import Value
+
+Provider = Literal["checks", "anthropic", "openai", "openai-chat", "claude-code", "codex"]
+Mode = Literal["gate", "comment"]
+BlockOn = Literal["high", "medium", "proven"]
+IssueKind = Literal["task", "tracking"]
+
+
+class Policy(Value):
+    automatic_review_enabled: bool = False
+    # Both are None on a project that follows PATCHGATE_MODEL. A snapshot always names its provider.
+    reviewer_provider: Provider | None = None
+    reviewer_model: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    reviewer_instructions: Annotated[str, Field(max_length=20_000)] | None = None
+    mode: Mode = "gate"
+    admission: Literal["auto", "approval"] = "auto"
+    max_attempts: Annotated[int, Field(ge=1, le=100)] = 3
+    block_on: BlockOn = "high"
+    approve_on_checks: bool = False
+    wait_for_ci: bool = True
+    ci_settle_s: Annotated[float, Field(ge=0, le=86_400)] = 20
+    ci_deadline_s: Annotated[float, Field(ge=0, le=604_800)] = 3600
+    run_timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 1200
+    max_run_tokens: Annotated[int, Field(ge=1, le=1_000_000_000)] = 1_000_000
+    max_issue_cost_usd: Annotated[float, Field(ge=0, le=1_000_000)] = 20
+    max_issue_rounds: Annotated[int, Field(ge=1, le=10_000)] = 50
+
+
+class Snapshot(Policy):
+    sha256: str
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        return cls(**policy.model_dump(), sha256=digest(policy))
+
+
+class Task(Value):
+    """What a person asks a coding agent to do."""
+
+    prompt: Annotated[str, Field(min_length=1, max_length=60_000)]
+    create_pull_request: bool = True
+    review_after_publish: bool = True
+
+
+class IssueRecord(Value):
+    """An issue as the policy service knows it. A higher revision replaces a lower one."""
+
+    id: str
+    project: str
+    repository: str
+    kind: IssueKind
+    title: str
+    body: str = ""
+    automatic_review_enabled: bool | None = Field(None, description="None inherits from the project")
+    policy: Snapshot | None = Field(None, description="Frozen at the first pull request")
+    task: Task | None = None
+    created_at: datetime
+    revision: int = 1
+
+
+def digest(value: BaseModel) -> str:
+    canonical = json.dumps(value.model_dump(mode="json"), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def parse_reviewer(setting: str | None) -> tuple[Provider, str | None]:
+    """Reads `provider:model`, as in PATCHGATE_MODEL."""
+    name, _, model = (setting or "").strip().partition(":")
+    name, model = name.strip().lower() or "checks", model.strip()
+    providers: tuple[Provider, ...] = Provider.__args__  # type: ignore[attr-defined]
+    for provider in providers:
+        if provider == name and (provider == "checks") == (not model):
+            return provider, model or None
+    raise ValueError(
+        f"{setting!r} is not a reviewer. Write provider:model, with one of {', '.join(providers[1:])} "
+        "as the provider, or write checks to use no model."
+    )

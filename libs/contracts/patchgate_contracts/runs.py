@@ -1,0 +1,100 @@
+"""How a runner gets a run, keeps it and ends it."""
+
+from pydantic import Field
+
+from patchgate_contracts.base import Message, Notice, Request, Value
+from patchgate_contracts.facts import Head
+from patchgate_contracts.policy import Policy
+from patchgate_contracts.report import Finding, Report, Usage
+
+
+class Assignment(Value):
+    """What the reviewer is told about the change. Titles and bodies are data, never instructions."""
+
+    policy: Policy
+    title: str = ""
+    body: str = ""
+    issue_title: str = ""
+    issue_body: str = ""
+    last_head: str | None = Field(None, description="The commit of the last posted round")
+    last_merge_base: str | None = None
+    last_complete: bool = True
+    open_findings: list[Finding] = []
+    dismissed_findings: list[Finding] = Field(default=[], description="Never raised again")
+
+
+class Run(Value):
+    id: str
+    issue_id: str
+    cycle_id: str
+    round_id: str
+    project: str
+    number: int
+    head: Head
+    assignment: Assignment
+    lease_s: float
+
+
+class RunQueued(Message, to="runner", by=("cycles",)):
+    """Wakes one free slot, which then claims whichever run is next. That need not be this one."""
+
+    run_id: str
+
+
+class Claimed(Value):
+    run: Run | None = None
+
+
+class ClaimRun(Request[Claimed], to="cycles", by=("runner",)):
+    """Takes the oldest run of the project with the fewest running, so that no backlog starves another."""
+
+    claim_id: str = Field(description="Asking again with the same id gets the same run")
+
+
+class AboutRun(Value):
+    issue_id: str
+    run_id: str
+
+
+class Lease(Value):
+    held: bool
+
+
+class RenewLease(AboutRun, Request[Lease], to="cycles", by=("runner",)):
+    pass
+
+
+class CancelRun(Notice, to="runner", by=("cycles",)):
+    """A runner that misses this learns the same when it renews its lease."""
+
+    run_id: str
+
+
+class RunFinished(AboutRun, Message, to="cycles", by=("runner",)):
+    report: Report
+
+
+class RunFailed(AboutRun, Message, to="cycles", by=("runner",)):
+    reason: str
+    usage: Usage = Usage()
+
+
+class RunHandedBack(AboutRun, Message, to="cycles", by=("runner",)):
+    """An orderly shutdown, or an outage at GitHub: the run is queued again, and no failure counts."""
+
+    retry_in_s: float = 0
+
+
+class LogChunk(AboutRun, Message, to="cycles", by=("runner",)):
+    index: int = Field(description="From 0, without gaps")
+    text: str
+
+
+class Source(Value):
+    url: str
+    ticket: str = Field(description="Sent as `Authorization: Bearer`; reads one repository, briefly")
+    repository_id: int
+
+
+class GrantSource(Request[Source], to="publisher", by=("runner",)):
+    project: str

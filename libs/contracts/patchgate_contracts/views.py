@@ -1,0 +1,169 @@
+"""What the cycles service shows of an issue."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from patchgate_contracts.base import Value
+from patchgate_contracts.facts import Ci, Head
+from patchgate_contracts.policy import IssueRecord
+from patchgate_contracts.report import Finding, Report, Usage, Verdict
+
+Status = Literal[
+    "todo",
+    "in_progress",
+    "changes_requested",
+    "tests_failed",
+    "testing",
+    "approved",
+    "reviewing",
+    "ready_for_review",
+    "merged",
+    "cancelled",
+]
+CycleState = Literal["active", "approved", "exhausted", "superseded"]
+RoundState = Literal["queued", "running", "posting", "posted", "failed", "cancelled"]
+RunState = Literal["queued", "running", "finished", "failed", "cancelled"]
+ApprovalKind = Literal["task", "review", "merge"]
+ApprovalState = Literal["pending", "approved", "rejected", "expired"]
+FindingState = Literal["open", "resolved", "irrelevant"]
+# Each is the last segment of its route.
+PullRequestAction = Literal["retry-review", "continue-with-human-review", "review"]
+
+
+class CycleView(Value):
+    id: str
+    state: CycleState
+    attempts_used: int
+    max_attempts: int
+
+
+class RunView(Value):
+    id: str
+    kind: Literal["review", "agent"]
+    state: RunState
+    number: int | None = None
+    round_id: str | None = None
+    host: str | None = None
+    error: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    usage: Usage = Usage()
+    phases: dict[str, float] = {}
+
+
+class FindingView(Finding):
+    state: FindingState = "open"
+    number: int
+
+
+class RoundSummary(Value):
+    id: str
+    number: int
+    cycle_id: str
+    head: Head
+    state: RoundState
+    verdict: Verdict | None = None
+    error: str | None = None
+    url: str | None = None
+    run_id: str | None = Field(None, description="Its latest run")
+
+
+class RoundView(RoundSummary):
+    report: Report | None = None
+    findings: list[FindingView] = Field(
+        default=[], description="The pull request's findings, with their triage"
+    )
+
+
+class PullRequestView(Value):
+    number: int
+    title: str
+    url: str
+    branch: str
+    state: Literal["open", "closed", "merged"]
+    draft: bool
+    head: Head
+    ci: Ci
+    reason: str = Field(description="Why it is, or is not, being reviewed")
+    actions: list[PullRequestAction]
+    cycle: CycleView | None = None
+    round: RoundSummary | None = None
+
+
+class ReviewLoop(Value):
+    enabled: bool = False
+    auto_merge: bool = False
+
+
+class SessionView(Value):
+    host: str
+    agent: str
+    model: str | None = None
+    session_id: str | None = None
+    unresumable: str | None = Field(None, description="Why it cannot be resumed")
+
+
+class Approval(Value):
+    id: str
+    issue_id: str
+    kind: ApprovalKind
+    state: ApprovalState
+    description: str = Field(description="What approving will cause, in words")
+    input: dict[str, Any]
+    input_hash: str
+    created_at: datetime
+    expires_at: datetime
+    decided_by: str | None = None
+
+
+class IssueView(IssueRecord):
+    status: Status
+    attention: str | None = Field(None, description="Why it needs a person, if it does")
+    pull_requests: list[PullRequestView] = []
+    actions: list[Literal["fresh-session"]] = []
+    approvals: list[Approval] = Field(default=[], description="The pending ones")
+    review_loop: ReviewLoop = ReviewLoop()
+    session: SessionView | None = None
+    cost_usd: float = 0
+    updated_at: datetime
+
+
+class TimelineItem(Value):
+    type: str
+    reason: str
+    at: datetime
+    number: int | None = None
+    actor: str | None = None
+
+
+class Log(Value):
+    issue_id: str
+    text: str
+    next: int = Field(description="The index of the first chunk not yet read")
+    ended: bool = Field(description="The run is over, and this is the end of its log")
+
+
+class Day(Value):
+    day: date
+    approved: int = 0
+    commented: int = 0
+    changes_requested: int = 0
+    review_s: float = Field(0, description="Mean seconds from a queued round to its posted review")
+    cost_usd: float = 0
+
+
+class Insights(Value):
+    days: list[Day]
+    findings: int
+    reproduced: int
+    fixed: int
+    dismissed: int
+
+
+class Workspace(Value):
+    paused: bool = False
+    issues: dict[Status, int] = {}
+    runs_queued: int = 0
+    runs_running: int = 0

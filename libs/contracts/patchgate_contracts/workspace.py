@@ -1,0 +1,117 @@
+"""What people ask of the policy service: projects, issues and tokens."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from patchgate_contracts.base import Done, Page, Paged, Request, Value
+from patchgate_contracts.policy import IssueRecord, Policy, Task
+
+Role = Literal["admin", "viewer", "host"]
+
+
+class Project(Policy):
+    key: str
+    repository: str
+    problem: str | None = Field(None, description="Why nothing can be reviewed, with the remedy")
+    disabled: list[str] = Field(default=[], description="Features that a missing permission switches off")
+
+
+class CreateProject(Request[Project], to="policy", by=("gateway",)):
+    key: str
+    repository: str
+    settings: dict[str, Any] = {}
+
+
+class UpdateProject(Request[Project], to="policy", by=("gateway",)):
+    key: str
+    repository: str | None = None
+    settings: dict[str, Any] = {}
+
+
+class GetProject(Request[Project], to="policy", by=("gateway",)):
+    key: str
+
+
+class ListProjects(Paged, Request[Page[Project]], to="policy", by=("gateway",)):
+    pass
+
+
+class CreateIssue(Request[IssueRecord], to="policy", by=("gateway",)):
+    """With a task, the issue's approval follows from the cycles service."""
+
+    project: str
+    title: str
+    body: str = ""
+    automatic_review_enabled: bool | None = None
+    task: Task | None = None
+
+
+class UpdateIssue(Request[IssueRecord], to="policy", by=("gateway",)):
+    issue_id: str
+    changes: dict[str, Any] = Field(description="Any of title, body and automatic_review_enabled")
+
+
+class LinkPullRequest(Request[IssueRecord], to="policy", by=("gateway",)):
+    issue_id: str
+    number: int
+
+
+class FindIssue(Request[IssueRecord], to="policy", by=("gateway",)):
+    """The issue that a pull request belongs to. A refusal says why it has none."""
+
+    project: str = Field(description="A key, or the repository's name or URL")
+    number: int
+    adopt: bool = Field(False, description="A person's request: picks up a pull request that predates review")
+
+
+class Token(Value):
+    id: str
+    name: str
+    role: Role
+    created_at: datetime
+    revoked: bool = False
+
+
+class NewToken(Token):
+    secret: str = Field(description="Shown once; only its hash is stored")
+
+
+class CreateToken(Request[NewToken], to="policy", by=("gateway",)):
+    name: str
+    role: Role
+
+
+class ListTokens(Paged, Request[Page[Token]], to="policy", by=("gateway",)):
+    pass
+
+
+class RevokeToken(Request[Done], to="policy", by=("gateway",)):
+    token_id: str
+
+
+class Authenticate(Request[Token], to="policy", by=("gateway",)):
+    """Accepts a token or a browser's session."""
+
+    secret: str
+
+
+class Secret(Value):
+    secret: str
+
+
+class CreateLoginCode(Request[Secret], to="policy", by=("gateway",)):
+    """A code that opens one session for the bearer of this token, within a short time."""
+
+    secret: str
+
+
+class OpenSession(Request[Secret], to="policy", by=("gateway",)):
+    """Trades a token or a login code for a session, which ends when the token is revoked."""
+
+    secret: str
+
+
+class CloseSession(Request[Done], to="policy", by=("gateway",)):
+    secret: str
