@@ -1,0 +1,3 @@
+from patchgate.main import main
+
+main()

@@ -1,0 +1,34 @@
+"""Finds the commands, and turns a wrong set-up into one line."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from patchgate import commands
+from patchgate_runtime.errors import SetupError
+
+BAD_USAGE = 2
+
+
+def build(asked: str | None = None) -> typer.Typer:
+    """Each module under `commands` has `register(app)`. Only the one asked for is loaded, if it exists."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def patchgate() -> None:
+        """A pull request reviewer and gate that proves its findings by running them."""
+
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [asked] if asked in names else names:
+        importlib.import_module(f"{commands.__name__}.{name}").register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="patchgate")
+    except SetupError as error:
+        print(f"patchgate: {error}", file=sys.stderr)
+        sys.exit(BAD_USAGE)

@@ -1,0 +1,36 @@
+"""Removes secrets from text on its way to a review, a log or a trace."""
+
+import os
+import re
+from functools import cache
+
+MASK = "[redacted]"
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$")
+_SHAPES = re.compile(
+    r"\bgh[pousr]_[A-Za-z0-9._-]{20,}"
+    r"|\bgithub_pat_\w{20,}"
+    r"|\bpg[ahvslt]_[\w.-]{20,}"
+    r"|\bsk-[\w-]{20,}"
+    r"|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"
+    r"|\bxox[abprs]-[\w-]{10,}"
+    r"|(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+)
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^/\s@]{1,1000}@")
+
+
+@cache
+def _own_secrets() -> set[str]:
+    return {value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 12}
+
+
+def remember_secret(secret: str) -> None:
+    """For a long-lived secret that did not come from the environment."""
+    if len(secret) >= 12:
+        _own_secrets().add(secret)
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_own_secrets(), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return _URL_PASSWORD.sub(rf"\1{MASK}@", _SHAPES.sub(MASK, text))

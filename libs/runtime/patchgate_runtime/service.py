@@ -1,0 +1,181 @@
+"""A service: what it handles, and its life from connecting to stopping."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Any, TypeVar
+
+import nats.errors
+from faststream import AckPolicy
+from faststream.nats import JStream, NatsMessage, PullSub
+
+from patchgate_contracts.base import PREFIX, A, Message, Notice, Request, ServiceName
+from patchgate_contracts.operations import HEALTH_REQUESTS, Diagnosis, Health, HealthRequest
+from patchgate_runtime import answering, telemetry
+from patchgate_runtime.bus import Bus
+from patchgate_runtime.delivery import RETRY_DELAYS_S, Deliveries, Handler
+from patchgate_runtime.errors import Outage, SetupError
+from patchgate_runtime.logs import logged_as
+from patchgate_runtime.settings import ServiceSettings
+from patchgate_runtime.topology import CONSUMERS, KEEPER, STREAM, inbox_prefix, provision, stored_subjects
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=Message)
+N = TypeVar("N", bound=Notice)
+R = TypeVar("R", bound=Request[Any])
+Job = Callable[[], Awaitable[object]]
+
+START_TIMEOUT_S = 60
+
+
+class Service:
+    """A service without a database. `StatefulService` adds one."""
+
+    def __init__(self, name: ServiceName, settings: ServiceSettings, *, workers: int = 4) -> None:
+        self.name, self.settings, self._workers = name, settings, workers
+        self.bus = Bus(settings.nats_url, name)
+        self.retry_delays_s: tuple[float, ...] = RETRY_DELAYS_S
+        # Set as an orderly stop begins, so that long handlers can hand their work back.
+        self.stopping = asyncio.Event()
+        self._handlers: dict[str, tuple[type[Message], Handler]] = {}
+        self._answerers: dict[str, tuple[type[Request[Any]], answering.Answerer]] = {}
+        self._jobs: list[tuple[Job, float]] = []
+        self._resources: list[AbstractAsyncContextManager[object]] = []
+        self._examiners: list[Callable[[bool], Awaitable[list[Diagnosis]]]] = []
+        if name in HEALTH_REQUESTS:
+            self.answer(HEALTH_REQUESTS[name], self._health)
+
+    def work_on(self, kind: type[M], handler: Callable[[M], Awaitable[None]]) -> None:
+        """Handles a stored message for as long as it takes. It may see the same message twice."""
+        self._handlers[kind.subject] = (kind, lambda message, _: handler(message))
+
+    def answer(self, kind: type[R], answerer: Callable[[R], Awaitable[A]]) -> None:
+        self._answerers[kind.subject] = (kind, answerer)
+
+    def listen(self, kind: type[N], listener: Callable[[N], None]) -> None:
+        @self.bus.broker.subscriber(kind.subject, no_reply=True)
+        async def hear(message: NatsMessage) -> None:
+            listener(kind.model_validate_json(message.body))
+
+    def repeat(self, job: Job, *, every_s: float) -> None:
+        """Runs the job from the start, and again that long after it returns or fails."""
+        self._jobs.append((job, every_s))
+
+    def hold(self, resource: AbstractAsyncContextManager[object]) -> None:
+        """Entered once the bus and the database are ready, before any message; left after the last."""
+        self._resources.append(resource)
+
+    def examine(self, examiner: Callable[[bool], Awaitable[list[Diagnosis]]]) -> None:
+        """Adds to readiness and to `patchgate doctor`. Its argument allows checks that call GitHub."""
+        self._examiners.append(examiner)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(telemetry.tracing(self.name))
+            stack.enter_context(logged_as(service=self.name))
+            await self._prepare(stack)
+            await self.bus.connect()
+            stack.push_async_callback(self.bus.close)
+            await patiently(self._join_stream, f"Start the {KEEPER} service, which creates the stream.")
+            for resource in self._resources:
+                await stack.enter_async_context(resource)
+            if self.name == KEEPER:
+                self.repeat(self._restore_stream, every_s=1)
+            tasks = [asyncio.create_task(_repeating(job, every_s)) for job, every_s in self._jobs]
+            stack.push_async_callback(_cancel, tasks)
+            self._subscribe()
+            await self.bus.broker.start()
+            stack.push_async_callback(self._stop_taking_work)
+            await self.bus.flush()
+            yield
+
+    async def _prepare(self, stack: AsyncExitStack) -> None:
+        """What must be ready before the bus."""
+
+    async def _join_stream(self) -> None:
+        try:
+            if self.name == KEEPER:
+                await provision(self.bus.jetstream, self.settings.nats_replicas)
+            await self.bus.epoch()
+            if self._handlers:
+                await self.bus.jetstream.consumer_info(STREAM, self.name)
+        except (TimeoutError, nats.errors.Error) as error:
+            raise Outage(f"JetStream is not ready ({error}).") from error
+
+    async def _restore_stream(self) -> None:
+        if not self.bus.connected:
+            return
+        try:
+            # The consumer that is created last stands for all the rest.
+            await self.bus.jetstream.consumer_info(STREAM, CONSUMERS[-1])
+        except (TimeoutError, nats.errors.Error):
+            await self._join_stream()
+
+    def _subscribe(self) -> None:
+        deliveries = Deliveries(self.name, self.bus, self._handlers, self.retry_delays_s)
+
+        async def deliver(message: NatsMessage) -> None:
+            await deliveries.receive(message.raw_message)
+
+        async def respond(message: NatsMessage) -> None:
+            raw = message.raw_message
+            if raw.subject in self._answerers:
+                await self.bus.reply(raw.reply, await answering.answer(raw, *self._answerers[raw.subject]))
+
+        # A subscriber for each worker: with `max_workers`, messages expire while they wait for a free one.
+        for _ in range(self._workers if self._handlers else 0):
+            self.bus.broker.subscriber(
+                stored_subjects(self.name),
+                stream=JStream(STREAM, declare=False),
+                durable=self.name,
+                pull_sub=PullSub(batch_size=1, timeout=5),
+                inbox_prefix=f"{inbox_prefix(self.name)}.".encode(),
+                ack_policy=AckPolicy.MANUAL,
+                no_reply=True,
+            )(deliver)
+        if self._answerers:
+            asked = f"{PREFIX}.ask.{self.name}.>"
+            self.bus.broker.subscriber(asked, queue=self.name, max_workers=64, no_reply=True)(respond)
+
+    async def _stop_taking_work(self) -> None:
+        self.stopping.set()
+        stops = (subscriber.stop() for subscriber in self.bus.broker.subscribers)
+        await asyncio.gather(*stops, return_exceptions=True)
+
+    async def _health(self, request: HealthRequest) -> Health:
+        return Health(
+            diagnoses=[each for examine in self._examiners for each in await examine(request.thorough)]
+        )
+
+
+async def patiently(step: Job, remedy: str) -> None:
+    """Waits out an outage at start-up, since services and their servers start in any order."""
+    deadline = asyncio.get_running_loop().time() + START_TIMEOUT_S
+    while True:
+        try:
+            await step()
+            return
+        except Outage as error:
+            if asyncio.get_running_loop().time() > deadline:
+                raise SetupError(f"{error} {remedy}") from None
+            await asyncio.sleep(0.1)
+
+
+async def _repeating(job: Job, every_s: float) -> None:
+    while True:
+        try:
+            await job()
+        except Outage as error:
+            log.warning("%s", error)
+        except Exception:
+            log.exception("A background job failed")
+        await asyncio.sleep(every_s)
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

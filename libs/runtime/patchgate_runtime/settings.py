@@ -1,0 +1,53 @@
+"""The settings that every service shares. Each is read from the environment as PATCHGATE_<NAME>."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from patchgate_runtime.errors import SetupError
+
+S = TypeVar("S", bound=BaseSettings)
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "patchgate"
+
+
+class EnvironmentSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PATCHGATE_", env_ignore_empty=True, populate_by_name=True, str_strip_whitespace=True
+    )
+
+
+class ServiceSettings(EnvironmentSettings):
+    nats_url: str = Field(
+        "nats://127.0.0.1:4222", repr=False, description="Several, with commas, for a cluster"
+    )
+    nats_replicas: Annotated[int, Field(ge=1, le=5)] = 1
+    database_url: str | None = Field(None, repr=False, description="PostgreSQL; unset means SQLite")
+    data_dir: Path = Field(default_factory=default_data_dir)
+    public_url: str | None = Field(None, description="Where people reach the dashboard, for links")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "json"
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _any_case(cls, value: str) -> str:
+        return value.strip().lower()
+
+
+def load(kind: type[S], **overrides: Any) -> S:
+    """Reads settings, and names the variable when one is wrong."""
+    try:
+        return kind(**overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            raise SetupError(cause) from None
+        name = str(problem["loc"][0])
+        variable = name if name.isupper() else f"PATCHGATE_{name.upper()}"
+        raise SetupError(f"{variable} is not valid: {cause.rstrip('.')}. Correct it or unset it.") from None

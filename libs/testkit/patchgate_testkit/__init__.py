@@ -1,0 +1,1 @@
+"""Stand-ins for GitHub and for a model, served over real HTTP on loopback."""

@@ -1,0 +1,1 @@
+"""The issue actor: cycles, rounds, runs, approvals, status and fix delivery."""

@@ -1,0 +1,1 @@
+"""Webhooks in, the REST API and the dashboard. Holds no domain state."""

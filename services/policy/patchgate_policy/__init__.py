@@ -1,0 +1,1 @@
+"""Projects, issues, association, frozen snapshots and API tokens."""

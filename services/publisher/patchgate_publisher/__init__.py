@@ -1,0 +1,1 @@
+"""The only holder of GitHub credentials: reads facts, serves source, writes."""

@@ -1,0 +1,1 @@
+"""The reviewer: checkout, sandbox, checks, agent, proofs and verdict."""

@@ -1,0 +1,31 @@
+"""A pull request's own changes, as git reports them between the merge base and the head."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["added", "modified", "deleted", "renamed"]
+Content = Literal["text", "binary", "submodule", "symlink", "lfs"]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    status: Status
+    content: Content = "text"
+    old_path: str | None = None
+    # The old and the new mode, where they differ.
+    modes: tuple[str, str] | None = None
+    # The hunks of the unified diff, without file headers. Empty where there is no text to show.
+    patch: str = ""
+    # The first and last head line of each hunk, context included.
+    hunks: tuple[tuple[int, int], ...] = ()
+    added_lines: frozenset[int] = frozenset()
+    # Why the base branch's rules keep it from the model: a lock file, generated, minified or ignored.
+    left_out: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    merge_base: str
+    head: str
+    files: tuple[FileChange, ...]

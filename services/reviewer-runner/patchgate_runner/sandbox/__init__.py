@@ -1,0 +1,1 @@
+"""Where code from a pull request runs."""

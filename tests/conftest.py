@@ -1,0 +1,42 @@
+import os
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.nats import Nats, in_background
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# A developer's own credentials and addresses must never steer a test.
+for name in list(os.environ):
+    foreign = name.startswith(("GITHUB_", "ANTHROPIC_", "OPENAI_", "OTEL_", "PATCHGATE_"))
+    if foreign and not name.startswith(("PATCHGATE_GITHUB_FIXTURES", "PATCHGATE_TEST_")):
+        del os.environ[name]
+
+
+@pytest.fixture
+async def nats(tmp_path_factory):
+    server = Nats(tmp_path_factory.mktemp("nats"))
+    await server.start()
+    await server.provision()
+    yield server
+    await server.kill()
+
+
+@pytest.fixture
+async def start(nats):
+    """Starts a service or a peer, and stops it when the test ends."""
+    async with AsyncExitStack() as stack:
+        yield lambda service: stack.enter_async_context(in_background(service))
+
+
+@pytest.fixture(scope="session")
+def github_fixtures():
+    """A folder with GitHub's OpenAPI description and sample webhooks."""
+    folder = os.environ.get("PATCHGATE_GITHUB_FIXTURES")
+    if not folder:
+        pytest.skip("PATCHGATE_GITHUB_FIXTURES does not name a folder with GitHub's samples")
+    return Path(folder)

@@ -1,0 +1,238 @@
+"""The runtime against a real nats-server and a real database."""
+
+import asyncio
+from datetime import timedelta
+
+import nats as nats_client
+import pytest
+
+from patchgate_contracts.base import Refused
+from patchgate_contracts.facts import Hint, IssueClosed
+from patchgate_contracts.operations import GetBacklog, ListDeadLetters, PolicyHealth, ReplayDeadLetter
+from patchgate_contracts.publishing import MergePullRequest, PostReview
+from patchgate_contracts.runs import RunFailed, RunQueued
+from patchgate_contracts.timers import IssueDue
+from patchgate_contracts.workspace import GetProject
+from patchgate_runtime.errors import Outage
+from patchgate_runtime.keeper import Keeper
+from patchgate_runtime.settings import ServiceSettings
+from patchgate_runtime.stateful import StatefulService
+from patchgate_runtime.topology import STREAM
+from tests.support.nats import Peer, in_background
+from tests.support.waiting import until
+
+FAILURE = RunFailed(issue_id="WEB-1", run_id="r1", reason="crashed")
+
+
+@pytest.fixture
+def cycles(nats, tmp_path):
+    """Builds a service that answers each failed run by queueing it again."""
+    (tmp_path / "versions").mkdir()
+
+    def build(handler=lambda tx, failure: tx.send(RunQueued(run_id=failure.run_id))):
+        settings = ServiceSettings(nats_url=nats.url("cycles"), data_dir=tmp_path)
+        service = StatefulService("cycles", settings, migrations=tmp_path / "versions")
+        service.retry_delays_s = (0.01, 0.01)
+        service.on(RunFailed, handler)
+        Keeper(service)
+        return service
+
+    return build
+
+
+async def drained(gateway):
+    await until(lambda: _is_drained(gateway), "empty queues")
+
+
+async def _is_drained(gateway):
+    return not any((await gateway.bus.ask(GetBacklog())).waiting.values())
+
+
+async def dead_letters(gateway):
+    return (await gateway.bus.ask(ListDeadLetters())).items
+
+
+async def test_a_message_that_comes_twice_is_handled_once(cycles, nats, start):
+    handled = []
+    service = await start(cycles(lambda _, failure: handled.append(failure)))
+    runner, gateway = await start(Peer("runner", nats)), await start(Peer("gateway", nats))
+    config = (await service.bus.jetstream.stream_info(STREAM)).config
+    config.duplicate_window = 0.1
+    await service.bus.jetstream.update_stream(config)
+
+    async def stored_twice():
+        await runner.bus.publish(FAILURE, message_id="the-same")
+        return (await service.bus.jetstream.stream_info(STREAM)).state.messages >= 2
+
+    await until(stored_twice)
+    await drained(gateway)
+    assert handled == [FAILURE]
+
+
+async def test_a_failed_handler_sends_nothing_and_its_dead_letter_can_be_replayed(cycles, nats, start):
+    tries, broken = [], [True]
+
+    def handler(tx, failure):
+        tx.send(RunQueued(run_id=failure.run_id))
+        tries.append(failure)
+        if broken:
+            raise KeyError("a bug")
+
+    await start(cycles(handler))
+    runner, gateway = await start(Peer("runner", nats)), await start(Peer("gateway", nats))
+    await runner.bus.publish(FAILURE)
+
+    [letter] = await until(lambda: dead_letters(gateway))
+    assert (len(tries), runner.received) == (3, [])
+    assert "a bug" in letter.error
+
+    broken.clear()
+    await gateway.bus.ask(ReplayDeadLetter(letter_id=letter.id))
+    assert await runner.next(RunQueued) == RunQueued(run_id="r1")
+    assert await dead_letters(gateway) == []
+
+
+async def test_an_outage_outlasts_the_retries_without_a_dead_letter(cycles, nats, start, monkeypatch):
+    monkeypatch.setattr("patchgate_runtime.delivery.OUTAGE_DELAY_S", 0.01)
+    outages = list(range(6))
+
+    def handler(tx, failure):
+        if outages:
+            raise Outage(f"away {outages.pop()}")
+        tx.send(RunQueued(run_id=failure.run_id))
+
+    await start(cycles(handler))
+    runner, gateway = await start(Peer("runner", nats)), await start(Peer("gateway", nats))
+    await runner.bus.publish(FAILURE)
+
+    await runner.next(RunQueued)
+    assert await dead_letters(gateway) == []
+
+
+async def test_a_malformed_message_is_buried_and_blocks_nothing(cycles, nats, start):
+    await start(cycles())
+    runner, gateway = await start(Peer("runner", nats)), await start(Peer("gateway", nats))
+    client = await nats_client.connect(nats.url("runner"))
+    await client.publish(RunFailed.subject, b'{"run_id": 7}')
+    await client.publish(RunFailed.subject, b'{"issue_id": "WEB-1", "run_id": "r1", "reason": "", "new": 1}')
+    await client.drain()
+
+    await runner.next(RunQueued)
+    [letter] = await until(lambda: dead_letters(gateway))
+    assert "issue_id: Field required" in letter.error
+
+
+async def test_a_timer_survives_a_restart_and_a_later_one_of_its_name_replaces_it(cycles):
+    def set_timers(tx):
+        tx.set_timer("a", tx.now + timedelta(seconds=1), IssueDue(issue_id="replaced"))
+        tx.set_timer("b", tx.now + timedelta(seconds=1), IssueDue(issue_id="cleared"))
+
+    def change_them(tx):
+        tx.set_timer("a", tx.now + timedelta(seconds=1.1), IssueDue(issue_id="kept"))
+        tx.clear_timer("b")
+
+    first = cycles()
+    await first.store.migrate()
+    await first.store.transact(set_timers)
+    await first.store.transact(change_them)
+    first.store.close()
+
+    fired, second = [], cycles()
+    second.on(IssueDue, lambda _, due: fired.append(due.issue_id))
+    async with in_background(second):
+        await until(lambda: fired)
+    assert fired == ["kept"]
+
+
+async def test_what_is_committed_while_the_bus_is_down_is_sent_when_it_returns(cycles, nats, start):
+    service, runner = await start(cycles()), await start(Peer("runner", nats))
+    await nats.kill()
+    await until(lambda: not service.bus.connected)
+    await service.store.transact(lambda tx: tx.send(RunQueued(run_id="r1")))
+    await nats.start()
+
+    assert await runner.next(RunQueued) == RunQueued(run_id="r1")
+
+
+async def test_what_a_wiped_bus_had_taken_is_sent_again(cycles, nats, start):
+    service, gateway = await start(cycles()), await start(Peer("gateway", nats))
+    await service.store.transact(lambda tx: tx.send(IssueClosed(issue_id="WEB-1", closed=True, serial=1)))
+
+    async def stored():
+        return (await gateway.bus.ask(GetBacklog())).waiting["policy"] == 1
+
+    await until(stored)
+    await nats.kill()
+    nats.wipe()
+    await nats.start()
+
+    policy = await start(Peer("policy", nats))
+    assert (await policy.next(IssueClosed)).issue_id == "WEB-1"
+
+
+async def test_a_long_handler_keeps_its_message(nats, start, monkeypatch):
+    monkeypatch.setattr("patchgate_runtime.delivery.ACK_WAIT_S", 1)
+    monkeypatch.setattr("patchgate_runtime.topology.ACK_WAIT_S", 2)
+    cycles = await start(Peer("cycles", nats))
+    beats, release, handled = [], asyncio.Event(), []
+
+    async def slowly(queued):
+        handled.append(queued)
+        await release.wait()
+
+    async def count(beat):
+        beats.append(beat)
+
+    operator = await nats_client.connect(nats.url("operator"))
+    await operator.subscribe("$JS.ACK.>", cb=count)
+    for _ in range(2):
+        runner = Peer("runner", nats)
+        runner.work_on(RunQueued, slowly)
+        await start(runner)
+    await cycles.bus.publish(RunQueued(run_id="r1"))
+
+    await until(lambda: len(beats) > 10, "heartbeats for longer than the bus waits for an ack")
+    release.set()
+    await operator.close()
+    assert len(handled) == 1
+
+
+async def test_a_refusal_reaches_the_asker_and_silence_is_unavailable(nats, start):
+    gateway = await start(Peer("gateway", nats))
+    with pytest.raises(Refused, match="policy service is not answering"):
+        await gateway.bus.ask(PolicyHealth(), timeout_s=1)
+
+    async def refuse(request):
+        raise Refused("not_found", f"There is no project {request.key}.")
+
+    policy = Peer("policy", nats)
+    policy.answer(GetProject, refuse)
+    await start(policy)
+    with pytest.raises(Refused, match="There is no project WEB") as refusal:
+        await gateway.bus.ask(GetProject(key="WEB"))
+    assert refusal.value.kind == "not_found"
+
+
+@pytest.mark.parametrize(
+    ("user", "subject"),
+    [
+        ("runner", PostReview.subject),
+        ("runner", MergePullRequest.subject),
+        ("runner", Hint.subject),
+        ("runner", f"$JS.API.STREAM.UPDATE.{STREAM}"),
+        ("runner", f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.publisher"),
+        ("gateway", PostReview.subject),
+        ("operator", MergePullRequest.subject),
+    ],
+)
+async def test_a_user_cannot_publish_on_anothers_subjects(nats, user, subject):
+    errors = []
+
+    async def keep(error):
+        errors.append(str(error))
+
+    client = await nats_client.connect(nats.url(user), error_cb=keep)
+    await client.publish(subject, b"{}")
+    await until(lambda: errors)
+    await client.close()
+    assert "permissions violation" in errors[0]
