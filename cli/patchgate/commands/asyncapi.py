@@ -1,0 +1,14 @@
+import json
+
+import typer
+
+
+def asyncapi() -> None:
+    """Print the AsyncAPI description of the bus."""
+    from patchgate.asyncapi import document
+
+    print(json.dumps(document(), indent=1))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(asyncapi)

@@ -1,0 +1,88 @@
+"""A child process that is restarted when it dies, and never outlives us."""
+
+import asyncio
+import ctypes
+import logging
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+
+from patchgate_runtime.errors import SetupError
+
+log = logging.getLogger(__name__)
+
+READY = "ready"
+STOP_GRACE_S = 20
+MAX_PAUSE_S = 30
+_PR_SET_PDEATHSIG = 1
+
+
+class Child:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        *,
+        probe: Callable[[], Awaitable[bool]] | None = None,
+    ) -> None:
+        """Without a probe, the child is ready when it prints READY."""
+        self.name, self._command, self._environment, self._probe = name, command, environment, probe
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def start(self) -> None:
+        self._process = await asyncio.create_subprocess_exec(
+            *self._command,
+            env=self._environment,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            # Ctrl-C then reaches us alone, and we stop the children in order.
+            start_new_session=True,
+            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+        )
+        if not await self._becomes_ready(self._process):
+            raise ChildFailed(self.name, await self._process.wait())
+
+    async def keep_alive(self) -> None:
+        pause = 0.0
+        while self._process:
+            started = time.monotonic()
+            await self._process.communicate()
+            pause = 0.1 if time.monotonic() - started > MAX_PAUSE_S else min(2 * pause + 0.1, MAX_PAUSE_S)
+            log.warning("%s ended with status %s; restarting it", self.name, self._process.returncode)
+            await asyncio.sleep(pause)
+            with suppress(ChildFailed):
+                await self.start()
+
+    async def stop(self) -> None:
+        if self._process is None:
+            return
+        with suppress(ProcessLookupError):
+            self._process.terminate()
+            try:
+                await asyncio.wait_for(self._process.wait(), STOP_GRACE_S)
+            except TimeoutError:
+                self._process.kill()
+        await self._process.wait()
+
+    async def _becomes_ready(self, process: asyncio.subprocess.Process) -> bool:
+        assert process.stdout
+        if self._probe is None:
+            return (await process.stdout.readline()).decode().strip() == READY
+        while process.returncode is None:
+            if await self._probe():
+                return True
+            await asyncio.sleep(0.02)
+        return False
+
+
+class ChildFailed(SetupError):
+    def __init__(self, name: str, status: int) -> None:
+        super().__init__(f"{name} ended with status {status} as it started. Its log says why.")
+        self.status = status
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

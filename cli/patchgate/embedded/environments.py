@@ -1,0 +1,32 @@
+"""Which variables each child gets. Whatever is not listed here, and so any stray secret, stays behind."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from patchgate_contracts.base import ServiceName
+
+_EVERYONE = (
+    *("PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*", "LD_LIBRARY_PATH", "PYTHON*"),
+    *("SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY", "*_proxy", "OTEL_*", "PATCHGATE_*"),
+)
+_OWN: dict[ServiceName, tuple[str, ...]] = {
+    "gateway": ("GITHUB_WEBHOOK_SECRET",),
+    "policy": ("PATCHGATE_ADMIN_TOKEN", "PATCHGATE_DATABASE_URL"),
+    "cycles": ("PATCHGATE_DATABASE_URL",),
+    "publisher": ("GITHUB_TOKEN", "GITHUB_APP_*", "GITHUB_API_BASE", "PATCHGATE_DATABASE_URL"),
+    "runner": ("ANTHROPIC_*", "OPENAI_*", "DOCKER_*"),
+}
+_ONLY_IF_OWN = ("PATCHGATE_*TOKEN", "PATCHGATE_DATABASE_URL", "PATCHGATE_*NATS_URL")
+
+
+def environment_for(services: Iterable[ServiceName], given: Mapping[str, str]) -> dict[str, str]:
+    own = [pattern for service in services for pattern in _OWN[service]]
+    return {
+        name: value
+        for name, value in given.items()
+        if _matches(name, own) or (_matches(name, _EVERYONE) and not _matches(name, _ONLY_IF_OWN))
+    }
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

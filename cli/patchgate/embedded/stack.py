@@ -1,0 +1,113 @@
+"""Starts the embedded stack in order, keeps it alive, and stops it in reverse."""
+
+import asyncio
+import fcntl
+import secrets
+import sys
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchgate.embedded.children import Child
+from patchgate.embedded.environments import environment_for
+from patchgate_contracts.base import ServiceName
+from patchgate_runtime import nats_server
+from patchgate_runtime.errors import SetupError
+from patchgate_runtime.http import bind
+
+# The two that hold secrets which the others must not see get a process each.
+PROCESSES: tuple[tuple[ServiceName, ...], ...] = (
+    ("gateway", "policy", "cycles"),
+    ("publisher",),
+    ("runner",),
+)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    url: str
+    admin_token: str
+    operator_url_file: Path
+
+
+@asynccontextmanager
+async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -> AsyncIterator[Embedded]:
+    program = nats_server.find_nats_server()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_claimed(data))
+        with bind(host, port, "--port") as web, bind("127.0.0.1", 0, "--port") as bus:
+            port, bus_port = web.getsockname()[1], bus.getsockname()[1]
+        bus_urls = _configure_bus(data, program, bus_port)
+        url = f"http://{_reachable(host)}:{port}"
+        settings = {
+            "PATCHGATE_LOG_FORMAT": "text",
+            **given,
+            "PATCHGATE_DATA_DIR": str(data),
+            "PATCHGATE_HOST": host,
+            "PATCHGATE_PORT": str(port),
+        }
+        command = [program, "--config", str(data / "nats.conf"), "--log", str(data / "nats.log")]
+        nats = Child("nats-server", command, {}, probe=lambda: nats_server.accepts_clients(bus_port))
+        await stack.enter_async_context(_supervised([nats]))
+        await stack.enter_async_context(
+            _supervised([_child(names, settings, bus_urls) for names in PROCESSES])
+        )
+        (data / "url").write_text(url)
+        token = given.get("PATCHGATE_ADMIN_TOKEN", "").strip() or (data / "admin-token").read_text().strip()
+        yield Embedded(url, token, data / "operator-url")
+
+
+@contextmanager
+def _claimed(data: Path) -> Iterator[None]:
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (data / "up.lock").open("w")
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to {data} ({error.strerror}). Choose another folder with --data."
+        ) from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"Another patchgate uses {data}. Stop it, or choose another --data.") from None
+        yield
+
+
+def _configure_bus(data: Path, program: str, port: int) -> dict[str, str]:
+    # A password that starts with a letter is never read as a number or a variable by nats-server.
+    passwords = {user: f"p{secrets.token_hex(16)}" for user in nats_server.USERS}
+    sync = nats_server.syncs_every_write(program)
+    config = nats_server.configuration(f"127.0.0.1:{port}", data / "nats", passwords, sync=sync)
+    nats_server.write_configuration(data / "nats.conf", config | {"logfile_size_limit": 10_000_000})
+    urls = {str(user): f"nats://{user}:{password}@127.0.0.1:{port}" for user, password in passwords.items()}
+    (data / "operator-url").touch(mode=0o600)
+    (data / "operator-url").write_text(urls["operator"])
+    return urls
+
+
+def _child(names: Sequence[ServiceName], settings: Mapping[str, str], bus_urls: Mapping[str, str]) -> Child:
+    own_urls = {f"PATCHGATE_{name.upper()}_NATS_URL": bus_urls[name] for name in names}
+    # -P keeps the working directory, which may be somebody's checkout, off the import path.
+    command = [sys.executable, "-P", "-m", "patchgate", "serve", *names]
+    return Child("+".join(names), command, environment_for(names, settings) | own_urls)
+
+
+def _reachable(host: str) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]" if ":" in host else host
+
+
+@asynccontextmanager
+async def _supervised(children: Sequence[Child]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(child.start()) for child in children]
+    try:
+        await asyncio.gather(*tasks)
+        tasks = [asyncio.create_task(child.keep_alive()) for child in children]
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*(child.stop() for child in children))
