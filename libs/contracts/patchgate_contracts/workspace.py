@@ -89,6 +89,7 @@ class ListTokens(Paged, Request[Page[Token]], to="policy", by=("gateway",)):
 
 class RevokeToken(Request[Done], to="policy", by=("gateway",)):
     token_id: str
+    role: Role | None = Field(None, description="Leave a token of any other role alone")
 
 
 class Authenticate(Request[Token], to="policy", by=("gateway",)):

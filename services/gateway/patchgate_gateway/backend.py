@@ -1,0 +1,166 @@
+"""What the API and the dashboard share: who is asking, and each operation of more than one step."""
+
+import asyncio
+import textwrap
+from collections.abc import AsyncGenerator
+
+from patchgate_contracts.base import Refused, ServiceName
+from patchgate_contracts.hosts import DeleteHost
+from patchgate_contracts.operations import HEALTH_REQUESTS, Diagnosis
+from patchgate_contracts.policy import IssueRecord, Task
+from patchgate_contracts.steering import GetIssue, ListApprovals, ReadLog, ShowIssue, Steer
+from patchgate_contracts.views import IssueView, Log
+from patchgate_contracts.workspace import (
+    Authenticate,
+    CreateIssue,
+    CreateProject,
+    FindIssue,
+    LinkPullRequest,
+    Project,
+    RevokeToken,
+    Token,
+    UpdateIssue,
+    UpdateProject,
+)
+from patchgate_gateway.answers import CreatedTask, Diagnoses, ServiceDiagnosis, UpdatedIssue, UpdatedProject
+from patchgate_gateway.changes import Changes
+from patchgate_gateway.inputs import IssueChanges, NewIssue, NewProject, NewTask, ProjectChanges
+from patchgate_gateway.settings import Settings
+from patchgate_runtime.bus import Bus
+
+# Notices may be lost, so whoever waits for one looks again after this long.
+LOOK_AGAIN_S = 5
+CATCH_UP_S = 15
+TITLE_CHARS = 80
+
+
+class Gateway:
+    """Every method raises Refused, whose kind `answers.STATUS` turns into an HTTP status."""
+
+    def __init__(self, bus: Bus, settings: Settings) -> None:
+        self.bus, self.settings = bus, settings
+        self.changes = Changes()
+
+    async def authenticate(self, secret: str) -> Token:
+        """Takes a token or a session. Nothing is cached, so that revoking works at once."""
+        return await self.bus.ask(Authenticate(secret=secret))
+
+    async def create_project(self, new: NewProject) -> Project:
+        settings = new.given("key", "repository")
+        return await self.bus.ask(CreateProject(key=new.key, repository=new.repository, settings=settings))
+
+    async def update_project(self, key: str, changes: ProjectChanges) -> UpdatedProject:
+        settings, repository = changes.given("repository"), changes.given().get("repository")
+        project = await self.bus.ask(UpdateProject(key=key, repository=repository, settings=settings))
+        notice = "Saved. For issues that already have a pull request, the frozen policy stands."
+        return UpdatedProject(**dict(project), notice=notice if settings else None)
+
+    async def create_issue(self, new: NewIssue) -> IssueView:
+        return await self._shown(await self.bus.ask(CreateIssue(**new.given())))
+
+    async def update_issue(self, issue_id: str, changes: IssueChanges) -> UpdatedIssue:
+        issue = await self._shown(await self.bus.ask(UpdateIssue(issue_id=issue_id, changes=changes.given())))
+        notice = None
+        if issue.policy and "automatic_review_enabled" in changes.given():
+            review = "on" if issue.policy.automatic_review_enabled else "off"
+            notice = (
+                f"Saved, but {issue.id} has a pull request, so its frozen policy stands: review is {review}."
+            )
+        return UpdatedIssue(**dict(issue), notice=notice)
+
+    async def create_task(self, new: NewTask) -> CreatedTask:
+        lines = new.prompt.strip().splitlines()
+        if not lines:
+            raise Refused("invalid", "prompt: it is empty. Say what the agent should do.")
+        title = new.title or textwrap.wrap(lines[0][: 2 * TITLE_CHARS], TITLE_CHARS)[0]
+        task = Task(**new.given("project", "title"))
+        issue = await self._shown(
+            await self.bus.ask(CreateIssue(project=new.project, title=title, task=task))
+        )
+        # Someone may have decided it already, and the issue shows only what is pending.
+        approvals = issue.approvals or (await self.bus.ask(ListApprovals(issue_id=issue.id))).items
+        return CreatedTask(issue=issue, approval=approvals[-1])
+
+    async def link_pull_request(self, issue_id: str, number: int) -> IssueView:
+        return await self._shown_with(
+            await self.bus.ask(LinkPullRequest(issue_id=issue_id, number=number)), number
+        )
+
+    async def find_issue(self, project: str, number: int, *, adopt: bool = False) -> IssueView:
+        record = await self.bus.ask(FindIssue(project=project, number=number, adopt=adopt))
+        return await self._shown_with(record, number)
+
+    async def request_review(self, project: str, number: int, actor: str) -> IssueView:
+        """Also picks up a pull request that was open before review was switched on."""
+        issue = await self.find_issue(project, number, adopt=True)
+        return await self.bus.ask(Steer(issue_id=issue.id, number=number, action="review", actor=actor))
+
+    async def delete_host(self, host_id: str, actor: str) -> None:
+        # The token goes first, or a host that is still running would enrol again with its next claim.
+        await self.bus.ask(RevokeToken(token_id=host_id, role="host"))
+        await self.bus.ask(DeleteHost(host_id=host_id, actor=actor))
+
+    async def follow_log(self, run_id: str, start: int = 0) -> AsyncGenerator[Log]:
+        """Yields each new part until the run ends, and an empty one now and then while it is quiet."""
+        issue_id = None
+        with self.changes.subscribe(
+            lambda notice: (
+                notice.run_id == run_id or (not notice.run_id and issue_id in (None, notice.issue_id))
+            )
+        ) as changes:
+            while changes.open:
+                part = await self.bus.ask(ReadLog(run_id=run_id, start=start))
+                yield part
+                if part.ended:
+                    return
+                if part.next == start:
+                    await changes.wait(LOOK_AGAIN_S)
+                start, issue_id = part.next, part.issue_id
+
+    async def diagnose(self, *, thorough: bool) -> Diagnoses:
+        asked = await asyncio.gather(*(self._diagnose(service, thorough) for service in HEALTH_REQUESTS))
+        secret = bool(self.settings.webhook_secret)
+        remedy = "Refused, so changes are found by polling alone. Set GITHUB_WEBHOOK_SECRET to accept them."
+        own = ServiceDiagnosis(
+            service="gateway",
+            name="webhooks",
+            ok=secret,
+            detail="Accepted" if secret else remedy,
+            optional=True,
+        )
+        diagnoses = [*(each for service in asked for each in service), own]
+        return Diagnoses(ready=all(each.ok or each.optional for each in diagnoses), diagnoses=diagnoses)
+
+    async def _diagnose(self, service: ServiceName, thorough: bool) -> list[ServiceDiagnosis]:
+        name = f"{service} service"
+        try:
+            health = await self.bus.ask(
+                HEALTH_REQUESTS[service](thorough=thorough), timeout_s=30 if thorough else 5
+            )
+            found = [Diagnosis(name=name, ok=True, detail="Answering"), *health.diagnoses]
+        except Refused:
+            found = [Diagnosis(name=name, ok=False, detail="Not answering. Start it, or see its log.")]
+        return [ServiceDiagnosis(service=service, **dict(each)) for each in found]
+
+    async def _shown(self, record: IssueRecord) -> IssueView:
+        try:
+            return await self.bus.ask(ShowIssue(issue=record))
+        except Refused as refusal:
+            reason = (
+                f"{record.id} is saved, but cannot be shown yet, so do not send it again. {refusal.reason}"
+            )
+            raise Refused(refusal.kind, reason) from None
+
+    async def _shown_with(self, record: IssueRecord, number: int) -> IssueView:
+        """Waits for the pull request's facts, which travel to the cycles service by the stream."""
+        deadline = asyncio.get_running_loop().time() + CATCH_UP_S
+        with self.changes.subscribe(lambda notice: notice.issue_id == record.id) as changes:
+            issue = await self.bus.ask(ShowIssue(issue=record))
+            while all(each.number != number for each in issue.pull_requests):
+                if not changes.open or asyncio.get_running_loop().time() > deadline:
+                    raise Refused(
+                        "unavailable", f"#{number} belongs to {record.id}, which is behind. Try again."
+                    )
+                await changes.wait(1)
+                issue = await self.bus.ask(GetIssue(issue_id=record.id))
+        return issue
