@@ -7,7 +7,8 @@ from patchgate_policy.core.state import ProjectState, PullRequestState
 def tracked(project: ProjectState, known: PullRequestState | None, facts: PullRequestFacts) -> ProjectState:
     """Leaves the pull request in the baseline exactly if it is still as the switch found it."""
     head = project.baseline.get(facts.number) or _presumed_head(project, known, facts)
-    if head == facts.head and is_ready(facts):
+    # The survey can be ahead of the facts, and a head that was known before it is no push.
+    if head and is_ready(facts) and facts.head in (head, known and known.facts.head):
         return project.model_copy(update={"baseline": project.baseline | {facts.number: head}})
     return without(project, facts.number)
 

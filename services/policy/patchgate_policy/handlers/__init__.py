@@ -1,0 +1,1 @@
+"""Each handler loads state, asks the core, and saves the outcome."""

@@ -1,0 +1,66 @@
+"""The policy service's tables. `state` is the core's own value as JSON; other columns only find rows."""
+
+from sqlalchemy import BigInteger, Double, Index
+from sqlmodel import Field, SQLModel
+
+from patchgate_runtime.tables import own_registry
+
+
+class Table(SQLModel, registry=own_registry()):
+    pass
+
+
+metadata = Table.metadata
+
+
+class ProjectRow(Table, table=True):
+    __tablename__ = "projects"
+
+    key: str = Field(primary_key=True)
+    repository: str = Field(unique=True, description="In lower case")
+    repository_id: int | None = Field(sa_type=BigInteger, index=True)
+    state: str
+
+
+class IssueRow(Table, table=True):
+    __tablename__ = "issues"
+    __table_args__ = (Index("ix_issues_project_closed", "project", "closed"),)
+
+    id: str = Field(primary_key=True)
+    project: str
+    closed: bool
+    state: str
+
+
+class PullRequestRow(Table, table=True):
+    __tablename__ = "pull_requests"
+    __table_args__ = (Index("ix_pull_requests_project_linked_open", "project", "linked", "open"),)
+
+    project: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    linked: bool
+    open: bool
+    state: str
+
+
+class TokenRow(Table, table=True):
+    __tablename__ = "tokens"
+
+    position: int | None = Field(None, primary_key=True)
+    id: str = Field(unique=True)
+    hash: str = Field(unique=True)
+    name: str
+    role: str
+    created_at: float = Field(sa_type=Double)
+    revoked: bool = False
+
+
+class GrantRow(Table, table=True):
+    """A session or a login code, which stands for a token until it expires."""
+
+    __tablename__ = "grants"
+
+    hash: str = Field(primary_key=True)
+    token_id: str
+    single_use: bool
+    expires_at: float = Field(sa_type=Double, index=True)

@@ -1,0 +1,52 @@
+"""Puts the policy service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from patchgate_contracts import facts, workspace
+from patchgate_contracts.policy import parse_reviewer
+from patchgate_policy.handlers import issues, projects, tokens
+from patchgate_policy.handlers.pull_requests import PullRequests
+from patchgate_policy.settings import Settings
+from patchgate_runtime.stateful import StatefulService
+
+
+def build(settings: Settings) -> StatefulService:
+    service = StatefulService(
+        "policy", settings, migrations=Path(__file__).parent / "migrations" / "versions"
+    )
+
+    pull_requests = PullRequests(service, parse_reviewer(settings.model))
+    service.on(facts.PullRequestFacts, pull_requests.hear)
+    service.on(facts.PersonsCommand, pull_requests.hear)
+    service.on(facts.PersonsRemark, pull_requests.hear)
+    service.answer(workspace.LinkPullRequest, pull_requests.link)
+    service.answer(workspace.FindIssue, pull_requests.find)
+
+    surveying = projects.Projects(service, pull_requests)
+    service.answer(workspace.CreateProject, surveying.create)
+    service.answer(workspace.UpdateProject, surveying.update)
+    service.query(workspace.GetProject, projects.get)
+    service.query(workspace.ListProjects, projects.page)
+    service.on(facts.RepositoryStatus, projects.repository_changed)
+
+    service.command(workspace.CreateIssue, issues.create)
+    service.command(workspace.UpdateIssue, issues.update)
+    service.on(facts.IssueClosed, issues.closed)
+
+    service.command(workspace.CreateToken, tokens.create)
+    service.query(workspace.ListTokens, tokens.page)
+    service.command(workspace.RevokeToken, tokens.revoke)
+    service.query(workspace.Authenticate, tokens.authenticate)
+    service.command(workspace.CreateLoginCode, tokens.create_login_code)
+    service.command(workspace.OpenSession, tokens.open_session)
+    service.command(workspace.CloseSession, tokens.close_session)
+
+    @asynccontextmanager
+    async def admin_token() -> AsyncIterator[None]:
+        await service.store.transact(lambda tx: tokens.install_admin(tx, settings))
+        yield
+
+    service.hold(admin_token())
+    return service
