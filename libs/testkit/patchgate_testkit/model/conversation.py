@@ -1,5 +1,6 @@
 """A request in any of the three protocols, read into one shape."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, takewhile
@@ -62,6 +63,11 @@ class Conversation:
     def is_second_look(self) -> bool:
         """Whether patchgate is asking for a finding to be refuted, and not for a review."""
         return any("# Second look" in text for text in (self.system, *self.prompts))
+
+    @property
+    def earlier_findings(self) -> list[str]:
+        """The ids of the agent's own findings on which patchgate is asking for a ruling."""
+        return re.findall(r"^id: (agent-\w+)$", "\n".join(self.prompts), re.MULTILINE)
 
     def _by(self, speaker: Speaker) -> list[str]:
         return [text for who, text in self.said if who == speaker]

@@ -103,11 +103,22 @@ def stall() -> Script:
     return Stall()
 
 
-def review(*entries: Json, summary: str = "A scripted review.") -> Script:
-    """Takes what `finding` and `ruling` give. An earlier finding with no ruling stays open."""
+def review(
+    *entries: Json, summary: str = "A scripted review.", earlier: Literal["open", "fixed"] | None = "fixed"
+) -> Script:
+    """Takes what `finding` and `ruling` give.
+
+    `earlier` is the ruling on the agent's other earlier findings. By default they are fixed, unless they
+    are raised again, so a review with no entries is a clean one in any round.
+    """
     findings = [entry for entry in entries if "ruling" not in entry]
-    rulings = [entry for entry in entries if "ruling" in entry]
-    return answer({"summary": summary, "findings": findings, "rulings": rulings})
+    given = {entry["id"]: entry for entry in entries if "ruling" in entry}
+
+    def choose(conversation: Conversation) -> Script:
+        others = {name: ruling(name, earlier) for name in conversation.earlier_findings} if earlier else {}
+        return answer({"summary": summary, "findings": findings, "rulings": [*(others | given).values()]})
+
+    return choose
 
 
 def finding(
