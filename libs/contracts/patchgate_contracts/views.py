@@ -45,6 +45,7 @@ class RunView(Value):
     state: RunState
     number: int | None = None
     round_id: str | None = None
+    cycle_id: str | None = None
     host: str | None = None
     error: str | None = None
     started_at: datetime | None = None
