@@ -1,0 +1,25 @@
+"""Each module declares its routes as it is imported."""
+
+from patchgate_testkit.github.endpoints import (
+    apps,
+    checks,
+    comments,
+    graphql,
+    manifests,
+    pulls,
+    repositories,
+    reviews,
+    smart_http,
+)
+
+__all__ = [
+    "apps",
+    "checks",
+    "comments",
+    "graphql",
+    "manifests",
+    "pulls",
+    "repositories",
+    "reviews",
+    "smart_http",
+]

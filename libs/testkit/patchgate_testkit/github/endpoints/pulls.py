@@ -1,0 +1,115 @@
+"""Reading, opening and merging pull requests."""
+
+from patchgate_testkit.github import rules, shapes
+from patchgate_testkit.github.access import require_push_access
+from patchgate_testkit.github.diffs import MAX_PATCH_LINES
+from patchgate_testkit.github.records import Json, Refusal, invalid, not_found
+from patchgate_testkit.github.routing import PULL, REPO, Answer, Asked, route
+
+
+@route("GET", REPO + "/pulls", "pull_requests=read")
+def list_pulls(asked: Asked) -> list[Json]:
+    query = asked.query
+    state, sort = query.get("state", "open"), query.get("sort", "created")
+    owner, _, branch = query.get("head", "").rpartition(":")
+    found = [
+        pr
+        for pr in asked.repo.pull_requests.values()
+        if state in ("all", "open" if pr.state == "open" else "closed")
+        and query.get("base", pr.base) == pr.base
+        # GitHub ignores a `head` that names no owner.
+        and (
+            not owner
+            or (owner.lower(), branch) == ((pr.author if pr.fork else asked.repo.owner).lower(), pr.branch)
+        )
+    ]
+    descending = query.get("direction", "desc" if sort == "created" else "asc") == "desc"
+    found.sort(key=lambda pr: pr.updated_at if sort == "updated" else pr.number, reverse=descending)
+    return [shapes.pull_request(pr) for pr in asked.page(found)]
+
+
+@route("GET", REPO + "/commits/{commit_sha}/pulls", "pull_requests=read")
+def list_pulls_of_commit(asked: Asked) -> list[Json]:
+    sha = asked.commit(asked.names["commit_sha"])
+    pulls = [pr for pr in asked.repo.pull_requests.values() if pr.state != "closed"]
+    found = [pr for pr in pulls if sha in (pr.head, pr.merge_commit)]
+    if not found:
+        refs = asked.repo.git.run(
+            "for-each-ref", "--format=%(refname)", "--contains", sha, "refs/pull"
+        ).decode()
+        found = [pr for pr in pulls if f"refs/pull/{pr.number}/head" in refs and sha in pr.commits()]
+    return [shapes.pull_request(pr) for pr in asked.page(found)]
+
+
+@route("POST", REPO + "/pulls", "pull_requests=write", status=201)
+def create_pull(asked: Asked) -> Json:
+    repo, base, branch = asked.repo, asked.required("base"), asked.required("head").rpartition(":")[2]
+    title, body = asked.required("title"), asked.body.get("body") or ""
+    if len(title) > 256:
+        raise invalid("Issue", "title", "title is too long (maximum is 256 characters)")
+    if len(body) > 65_536:
+        raise invalid("Issue", "body", rules.TOO_LONG)
+    known = base in repo.branches and branch in repo.branches
+    if known and not repo.git.commits_between(repo.branches[base], repo.branches[branch]):
+        raise invalid("PullRequest", "head", f"No commits between {base} and {branch}")
+    draft = bool(asked.body.get("draft"))
+    pr = repo.open_pull_request(
+        branch, title=title, body=body, author=asked.token.login, base=base, draft=draft
+    )
+    return shapes.pull_request_in_full(pr)
+
+
+@route("GET", PULL, "pull_requests=read", "contents=read")
+def get_pull(asked: Asked) -> Json | Answer:
+    pr = asked.pr
+    if not asked.headers.get("accept", "").endswith(".diff"):
+        return shapes.pull_request_in_full(pr)
+    diff = asked.repo.git.run("diff", "-M", f"{pr.base_tip}...{pr.head}")
+    if len(pr.files()) > 300 or diff.count(b"\n") > MAX_PATCH_LINES:
+        error = {"resource": "PullRequest", "field": "diff", "code": "too_large"}
+        raise Refusal(406, "Sorry, the diff exceeded the maximum number of lines or files", [error])
+    return Answer(200, diff, {"content-type": "application/vnd.github.diff"})
+
+
+@route("GET", PULL + "/files", "pull_requests=read")
+def list_files(asked: Asked) -> list[Json]:
+    return [
+        shapes.changed_file(asked.repo, file)
+        for file in asked.page(asked.pr.files()[: rules.MAX_LISTED_FILES])
+    ]
+
+
+@route("GET", PULL + "/commits", "pull_requests=read")
+def list_commits(asked: Asked) -> list[Json]:
+    return [shapes.commit(asked.repo, sha) for sha in asked.page(asked.pr.commits()[:250])]
+
+
+@route("PUT", PULL + "/merge", "contents=write")
+def merge(asked: Asked) -> Json:
+    require_push_access(asked)
+    method = asked.body.get("merge_method") or "merge"
+    rules.check_merge(asked.pr, asked.body.get("sha"), method)
+    if asked.repo.merge_queue:
+        raise Refusal(405, "Repository rule violations found\n\nChanges must be made through the merge queue")
+    sha = asked.pr.merge(asked.token.login, method)
+    return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
+
+
+@route("PUT", PULL + "/merge-async", "contents=write", status=202)
+def merge_later(asked: Asked) -> Json:
+    require_push_access(asked)
+    pr, method = asked.pr, asked.body.get("merge_method") or min(asked.repo.merge_methods)
+    try:
+        rules.check_merge(pr, asked.body.get("sha"), method)
+        pr.merge(asked.token.login, method)
+    except Refusal as refusal:
+        raise Refusal(409 if refusal.status == 409 else 422, refusal.body["message"]) from None
+    details = {"message": "Merge request accepted", "uuid": pr.merge_commit, "expected_head_sha": pr.head}
+    return {"status": "pending", "details": details | {"merge_method": method, "merge_action": "default"}}
+
+
+@route("GET", PULL + "/merge-async/{uuid}", "contents=read")
+def get_merge(asked: Asked) -> Json:
+    if asked.names["uuid"] != asked.pr.merge_commit:
+        raise not_found()
+    return {"status": "merged", "details": {"message": "Pull request merged", "sha": asked.pr.merge_commit}}
