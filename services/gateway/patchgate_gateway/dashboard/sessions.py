@@ -1,0 +1,98 @@
+"""A browser's session: its cookies, and the proof that a form came from one of our own pages."""
+
+import hmac
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote, urlsplit
+
+from fastapi import Request, Response
+
+from patchgate_contracts.base import Refused
+from patchgate_contracts.workspace import Token
+from patchgate_gateway.backend import Gateway
+
+SESSION, TOAST = "session", "toast"
+# Browsers read a backslash as a slash and drop tabs, so either could turn a path into another site.
+_LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
+
+
+@dataclass(frozen=True)
+class Visitor:
+    token: Token
+    session: str = field(repr=False)
+
+    @property
+    def steers(self) -> bool:
+        return self.token.role == "admin"
+
+    @property
+    def csrf(self) -> str:
+        return hmac.digest(self.session.encode(), b"csrf", "sha256").hex()
+
+
+def gateway_of(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.dashboard
+    return gateway
+
+
+async def identify(request: Request, session: str) -> Visitor:
+    if not session:
+        raise Refused("unauthorized", "Sign in first.")
+    token = await gateway_of(request).authenticate(session)
+    if token.role == "host":
+        raise Refused("unauthorized", "This one is a host's. Use an admin's or a viewer's.")
+    return Visitor(token, session)
+
+
+def require_own_form(visitor: Visitor, sent: str) -> None:
+    if not hmac.compare_digest(sent.encode(), visitor.csrf.encode()):
+        raise Refused("forbidden", "This form belongs to another session. Reload its page and send it again.")
+
+
+def require_own_site(request: Request) -> None:
+    """Also guards signing in, where there is no session yet to tie the form to."""
+    if site := request.headers.get("sec-fetch-site"):
+        ours = site in ("same-origin", "none")
+    else:
+        # Browsers send only Origin over plain HTTP, and programs send neither.
+        origin = request.headers.get("origin")
+        hosts = (request.url.netloc, urlsplit(gateway_of(request).settings.public_url or "").netloc)
+        ours = origin is None or any(host and origin.partition("://")[2] == host for host in hosts)
+    if not ours:
+        raise Refused(
+            "forbidden",
+            "This form was sent from another site. Behind a proxy, set `PATCHGATE_PUBLIC_URL` to the "
+            "address in the browser.",
+        )
+
+
+def local_path(wanted: str) -> str:
+    return wanted if _LOCAL_PATH.fullmatch(wanted) else "/"
+
+
+def read_cookie(request: Request, name: str) -> str:
+    return unquote(request.cookies.get(_cookie_name(request, name), ""))
+
+
+def write_cookie(request: Request, response: Response, name: str, value: str | None) -> None:
+    """None removes it."""
+    # A proxy may have ended TLS, and the browser's Origin or the public URL then tells of it.
+    addresses = (str(request.url), request.headers.get("origin", ""))
+    public = urlsplit(gateway_of(request).settings.public_url or "")
+    secure = any(address.startswith("https:") for address in addresses) or (
+        public.scheme == "https" and public.netloc == request.url.netloc
+    )
+    response.set_cookie(
+        _cookie_name(request, name),
+        quote(value or ""),
+        max_age=None if value else 0,
+        httponly=True,
+        samesite="lax",
+        secure=secure,
+    )
+
+
+def _cookie_name(request: Request, name: str) -> str:
+    # Cookies ignore ports, so a demo would otherwise sign its user out of the installation beside it.
+    port = request.url.port
+    return f"patchgate_{name}_{port}" if port else f"patchgate_{name}"
