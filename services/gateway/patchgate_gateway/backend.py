@@ -98,7 +98,12 @@ class Gateway:
     async def delete_host(self, host_id: str, actor: str) -> None:
         # The token goes first, or a host that is still running would enrol again with its next claim.
         await self.bus.ask(RevokeToken(token_id=host_id, role="host"))
-        await self.bus.ask(DeleteHost(host_id=host_id, actor=actor))
+        try:
+            await self.bus.ask(DeleteHost(host_id=host_id, actor=actor))
+        except Refused as refusal:
+            # A host that never called has nothing but its token.
+            if refusal.kind != "not_found":
+                raise
 
     async def follow_log(self, run_id: str, start: int = 0) -> AsyncGenerator[Log]:
         """Yields each new part until the run ends, and an empty one now and then while it is quiet."""

@@ -17,7 +17,7 @@ Body = Annotated[str, Field(max_length=60_000)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=False)
 
     @field_validator("*")
     @classmethod

@@ -1,0 +1,114 @@
+"""Issues, their controls, and their runs."""
+
+from typing import Annotated
+
+from fastapi import Header, Query, Response
+
+from patchgate_contracts import steering
+from patchgate_contracts.base import Page, Paged
+from patchgate_contracts.policy import IssueKind
+from patchgate_contracts.views import FindingView, IssueView, Log, RunView, Status, TimelineItem
+from patchgate_gateway.answers import UpdatedIssue
+from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
+from patchgate_gateway.api.parameters import Capitals, ChosenNumber, IssueId, Paging, PullNumber
+from patchgate_gateway.api.streams import log_events
+from patchgate_gateway.inputs import IssueChanges, NewIssue, PullRequestLink, Triage
+
+router = guarded("issues")
+
+
+class IssueFilter(Paged):
+    project: Capitals | None = None
+    status: Status | None = None
+    kind: IssueKind | None = None
+    search: str | None = None
+    attention: bool | None = None
+
+
+@router.post("/issues", status_code=201)
+async def create_issue(call: Call, new: NewIssue) -> IssueView:
+    return await call.gateway.create_issue(new)
+
+
+@router.get("/issues")
+async def list_issues(call: Call, wanted: Annotated[IssueFilter, Query()]) -> Page[IssueView]:
+    """Newest first, without bodies and prompts. `search` takes an id, a number or words of the title."""
+    return await call.ask(steering.ListIssues(**dict(wanted)))
+
+
+@router.get("/issues/{id}", openapi_extra=EVERY_ROLE)
+async def get_issue(call: Call, id: IssueId) -> IssueView:
+    return await call.ask(steering.GetIssue(issue_id=id))
+
+
+@router.patch("/issues/{id}")
+async def update_issue(call: Call, id: IssueId, changes: IssueChanges) -> UpdatedIssue:
+    return await call.gateway.update_issue(id, changes)
+
+
+@router.get("/issues/{id}/timeline")
+async def get_timeline(call: Call, id: IssueId, paging: Paging) -> Page[TimelineItem]:
+    """Oldest first."""
+    return await call.ask(steering.GetTimeline(issue_id=id, **dict(paging)))
+
+
+@router.post("/issues/{id}/pull-requests")
+async def link_pull_request(call: Call, id: IssueId, link: PullRequestLink) -> IssueView:
+    """The link is permanent, and the first one freezes the issue's policy."""
+    return await call.gateway.link_pull_request(id, link.number)
+
+
+@router.post("/issues/{id}/pull-requests/{number}/review")
+async def request_review(call: Call, id: IssueId, number: PullNumber) -> IssueView:
+    return await call.ask(steering.Steer(issue_id=id, number=number, action="review", actor=call.token.name))
+
+
+@router.post("/issues/{id}/pull-requests/{number}/retry-review")
+async def retry_review(call: Call, id: IssueId, number: PullNumber) -> IssueView:
+    return await call.ask(
+        steering.Steer(issue_id=id, number=number, action="retry-review", actor=call.token.name)
+    )
+
+
+@router.post("/issues/{id}/pull-requests/{number}/continue-with-human-review")
+async def continue_with_human_review(call: Call, id: IssueId, number: PullNumber) -> IssueView:
+    return await call.ask(
+        steering.Steer(issue_id=id, number=number, action="continue-with-human-review", actor=call.token.name)
+    )
+
+
+@router.post("/issues/{id}/fresh-session")
+async def start_fresh_session(call: Call, id: IssueId) -> IssueView:
+    return await call.ask(steering.StartFreshSession(issue_id=id, actor=call.token.name))
+
+
+@router.patch("/issues/{id}/findings/{finding_id}")
+async def triage_finding(
+    call: Call, id: IssueId, finding_id: str, triage: Triage, number: ChosenNumber = None
+) -> FindingView:
+    return await call.ask(
+        steering.TriageFinding(
+            issue_id=id, finding_id=finding_id, number=number, state=triage.state, actor=call.token.name
+        )
+    )
+
+
+@router.get("/issues/{id}/runs")
+async def list_runs(call: Call, id: IssueId, paging: Paging) -> Page[RunView]:
+    """Newest first."""
+    return await call.ask(steering.ListRuns(issue_id=id, **dict(paging)))
+
+
+@router.get("/runs/{id}/log", response_model=Log, responses={200: {"content": {"text/event-stream": {}}}})
+async def read_log(
+    call: Call,
+    id: str,
+    start: Annotated[int, Query(ge=0, lt=2**31, description="The `next` of the part before")] = 0,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+    last_event_id: Annotated[int | None, Header(ge=0, lt=2**31)] = None,
+) -> Log | Response:
+    """With `Accept: text/event-stream`, each part is an event, and the last is named `end`."""
+    start = start if last_event_id is None else last_event_id
+    # A stream cannot take its status back, so an unknown run is refused before it begins.
+    part = await call.ask(steering.ReadLog(run_id=id, start=start))
+    return log_events(call, id, start) if "text/event-stream" in accept.lower() else part

@@ -1,0 +1,43 @@
+"""Projects, and their pull requests by number."""
+
+from patchgate_contracts.base import Page
+from patchgate_contracts.views import IssueView
+from patchgate_contracts.workspace import GetProject, ListProjects, Project
+from patchgate_gateway.answers import UpdatedProject
+from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
+from patchgate_gateway.api.parameters import Paging, ProjectKey, PullNumber
+from patchgate_gateway.inputs import NewProject, ProjectChanges
+
+router = guarded("projects")
+
+
+@router.post("/projects", status_code=201)
+async def create_project(call: Call, new: NewProject) -> Project:
+    return await call.gateway.create_project(new)
+
+
+@router.get("/projects", openapi_extra=EVERY_ROLE)
+async def list_projects(call: Call, paging: Paging) -> Page[Project]:
+    return await call.ask(ListProjects(**dict(paging)))
+
+
+@router.get("/projects/{key:path}/pull-requests/{number}", openapi_extra=EVERY_ROLE)
+async def find_issue(call: Call, key: ProjectKey, number: PullNumber) -> IssueView:
+    """The issue that the pull request belongs to. Where it has none, the 404 says why."""
+    return await call.gateway.find_issue(key, number)
+
+
+@router.post("/projects/{key:path}/pull-requests/{number}/review")
+async def review_pull_request(call: Call, key: ProjectKey, number: PullNumber) -> IssueView:
+    """Asks for a review, also of a pull request that was open before review was switched on."""
+    return await call.gateway.request_review(key, number, call.token.name)
+
+
+@router.get("/projects/{key:path}", openapi_extra=EVERY_ROLE)
+async def get_project(call: Call, key: ProjectKey) -> Project:
+    return await call.ask(GetProject(key=key))
+
+
+@router.patch("/projects/{key:path}")
+async def update_project(call: Call, key: ProjectKey, changes: ProjectChanges) -> UpdatedProject:
+    return await call.gateway.update_project(key, changes)

@@ -1,0 +1,58 @@
+"""Puts the gateway together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+
+from patchgate_contracts.base import Refused
+from patchgate_contracts.steering import Changed
+from patchgate_gateway import api, dashboard, probes
+from patchgate_gateway.api import problems
+from patchgate_gateway.backend import Gateway
+from patchgate_gateway.metrics import Metrics
+from patchgate_gateway.settings import Settings
+from patchgate_runtime.http import bind, serving
+from patchgate_runtime.service import Service
+
+
+def build(settings: Settings) -> Service:
+    service = Service("gateway", settings)
+    gateway = Gateway(service.bus, settings)
+    app = _application(gateway)
+
+    @asynccontextmanager
+    async def listening() -> AsyncIterator[None]:
+        async with serving(app, bind(settings.host, settings.port, "--port or PATCHGATE_PORT")):
+            try:
+                yield
+            finally:
+                # Streams and long polls end now, so that the server need not wait for them.
+                gateway.changes.close()
+
+    service.listen(Changed, gateway.changes.hear)
+    service.hold(listening())
+    return service
+
+
+def _application(gateway: Gateway) -> FastAPI:
+    app = FastAPI(
+        title="patchgate",
+        version=version("patchgate"),
+        # Both pages load their scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={Refused: problems.refused, RequestValidationError: problems.invalid},
+        # Traces follow cycles. FastAPI's own would record every request, with login codes in their URLs.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.gateway = gateway
+    metrics = Metrics(gateway.bus)
+    app.include_router(probes.router(gateway, metrics))
+    for router in api.ROUTERS:
+        app.include_router(router)
+    dashboard.mount(app, gateway)
+    app.add_middleware(metrics.counting)
+    return app
