@@ -31,6 +31,7 @@ class Finding(Value):
     reproduction: Reproduction | None = None
     check: str | None = Field(None, description="The check that found it")
     test: str | None = Field(None, description="The failing test, or the linter's rule")
+    tests_from: str | None = Field(None, description="The commit that has the test, if the change added it")
     carried: bool = Field(False, description="An earlier round posted it: it counts, but gets no new comment")
     advisory: bool = Field(False, description="Unproven, on code that an earlier round passed: never blocks")
 
