@@ -1,0 +1,145 @@
+"""The built-in agent: a pydantic-ai loop in the runner, whose tools act in the sandbox."""
+
+import asyncio
+import ssl
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+
+import httpx2
+import pydantic_ai
+from pydantic_ai import Agent, ModelMessage, ModelRequest, ModelResponse, Tool, UsageLimits, UserPromptPart
+from pydantic_ai.exceptions import AgentRunError, ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.settings import ModelSettings
+from pydantic_core import to_json
+
+from patchgate_runner.agent.answers import A, Question, Review, SecondLook
+from patchgate_runner.agent.briefing import prompt_file
+from patchgate_runner.agent.budget import CHARS_PER_TOKEN, Allowance
+from patchgate_runner.agent.calls import CUT_OFF, SILENCE_S, CallFailed, patiently, priced
+from patchgate_runner.agent.providers import Endpoint
+from patchgate_runner.agent.tools import TOOLS, Desk
+from patchgate_runner.job import Job, ReviewFailed
+
+# The banner would also look for updates over the network.
+pydantic_ai.BANNER_ENABLED = False
+
+# About what the descriptions of the tools and of the answer add to each request, in characters.
+_SCHEMAS = 6000
+
+
+async def ask_model(endpoint: Endpoint, question: Question[A], job: Job, allowance: Allowance) -> A:
+    model = _Metered(_model(endpoint, asyncio.get_running_loop()), endpoint, job, allowance, question.size)
+    async with Desk(job, allowance.answer_by) as desk:
+        try:
+            result = await _agent(question.answer_type).run(
+                question.prompt,
+                instructions=question.instructions,
+                model=model,
+                deps=desk,
+                usage_limits=UsageLimits(request_limit=None),
+                infer_name=False,
+            )
+        except AgentRunError as error:
+            job.log(f"The model's answer could not be used: {str(error)[:1000]}")
+            raise ReviewFailed(
+                f"{endpoint.model} did not answer in the form that it was asked for, even when told so. "
+                "Retry, or choose a model that can call tools."
+            ) from None
+    answer: A = result.output
+    return answer
+
+
+def prepare(endpoint: Endpoint) -> None:
+    _model(endpoint, None)
+    priced(endpoint, 0, 0, 0, 0)
+    for answer_type in (Review, SecondLook):
+        _agent(answer_type)
+
+
+@cache
+def _agent(answer_type: type[A]) -> Agent[Desk, A]:
+    # The tools share one checkout, so they take turns.
+    tools = [Tool(tool, sequential=True) for tool in TOOLS]
+    return Agent(output_type=answer_type, deps_type=Desk, tools=tools, retries={"tools": 5, "output": 2})
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+@lru_cache(maxsize=16)
+def _model(endpoint: Endpoint, _loop: asyncio.AbstractEventLoop | None) -> Model:
+    """Kept for its connections, which belong to one event loop."""
+    http = httpx2.AsyncClient(
+        verify=_trust(),
+        timeout=httpx2.Timeout(SILENCE_S, connect=15),
+        limits=httpx2.Limits(keepalive_expiry=4),
+    )
+    if endpoint.vendor == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        claude = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
+        return AnthropicModel(
+            endpoint.model, provider=AnthropicProvider(anthropic_client=claude), settings={"cache": True}
+        )
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    client = AsyncOpenAI(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
+    provider = OpenAIProvider(openai_client=client)
+    if endpoint.provider == "openai-chat":
+        return OpenAIChatModel(endpoint.model, provider=provider)
+    settings = OpenAIResponsesModelSettings(openai_store=False, cache=True)
+    return OpenAIResponsesModel(endpoint.model, provider=provider, settings=settings)
+
+
+class _Metered(WrapperModel):
+    """The model as one conversation sees it: every request is admitted, and then paid for."""
+
+    def __init__(self, model: Model, endpoint: Endpoint, job: Job, allowance: Allowance, size: int) -> None:
+        super().__init__(model)
+        self._endpoint, self._job, self._allowance = endpoint, job, allowance
+        self._size = size + _SCHEMAS
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        *history, latest = messages
+        assert isinstance(latest, ModelRequest)
+        if history:
+            self._size += len(to_json(latest.parts, serialize_unknown=True))
+        if self._allowance.admit(self._size):
+            latest = replace(latest, parts=[*latest.parts, UserPromptPart(prompt_file("last_call"))])
+        call = partial(self._call, [*history, latest], model_settings, model_request_parameters)
+        response = await patiently(call, self._endpoint, self._allowance.answer_by, self._job.log)
+        used = response.usage
+        # Some compatible servers report no usage, and the cap must hold for them too.
+        read = used.input_tokens or self._size // CHARS_PER_TOKEN
+        self._allowance.spend(
+            priced(self._endpoint, read, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
+        )
+        self._size = (read + used.output_tokens) * CHARS_PER_TOKEN
+        if response.finish_reason == "length":
+            raise ReviewFailed(CUT_OFF)
+        return response
+
+    async def _call(
+        self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
+    ) -> ModelResponse:
+        try:
+            return await self.wrapped.request(messages, settings, parameters)
+        except ModelHTTPError as error:
+            raise CallFailed(error.status_code, str(error.body), error.retry_after) from None
+        except UnexpectedModelBehavior:
+            raise
+        except ModelAPIError as error:
+            raise CallFailed(None, error.message) from None
