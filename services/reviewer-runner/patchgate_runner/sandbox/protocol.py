@@ -69,3 +69,7 @@ class Workbench(Protocol):
 
 
 Log = Callable[[str], None]
+
+
+class SandboxLost(Exception):
+    """A workspace could not be made, or is gone. That says nothing about the code under review."""

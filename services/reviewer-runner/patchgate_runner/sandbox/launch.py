@@ -1,0 +1,57 @@
+"""What a kind of sandbox has to do: start the supervisor in isolation, and connect us to it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Protocol
+
+from patchgate_runner.sandbox.protocol import CHECKOUT
+from patchgate_runner.sandbox.settings import MIB, SandboxSettings
+from patchgate_runner.sandbox.toolchains import Toolchains
+
+HOME = "/home/sandbox"
+WRITABLE = (CHECKOUT, HOME, "/tmp")
+SHARED_MEMORY_BYTES = 256 * MIB
+USER_ID = 1000
+# Files that every sandbox gets in place of the system's own.
+ACCOUNTS = {
+    "/etc/passwd": f"root:x:0:0::/root:/bin/sh\nsandbox:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n"
+    "nobody:x:65534:65534::/nonexistent:/bin/false\n",
+    "/etc/group": f"root:x:0:\nsandbox:x:{USER_ID}:\nnogroup:x:65534:\n",
+}
+SUPERVISOR = ("/bin/sh", "-c", files(__package__).joinpath("supervisor.sh").read_text())
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Connect = Callable[[], Awaitable[Streams]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    image: str | None = None
+    # Git's object folders. Each appears read-only at `history_path`, without its `info` folder.
+    history: Sequence[Path] = ()
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    bridges: Mapping[int, Connect] = field(default_factory=dict)
+
+
+def history_path(index: int) -> str:
+    return f"/history/{index}"
+
+
+class Sandbox(Protocol):
+    name: str
+    settings: SandboxSettings
+    toolchains: Toolchains
+    # None where the sandbox caps processes by itself.
+    process_rlimit: int | None
+
+    async def system(self, image: str | None) -> str:
+        """Changes when the programs inside do, so that what was built with the old ones is not reused."""
+        ...
+
+    def launch(self, plan: Plan) -> AbstractAsyncContextManager[Streams]:
+        """The supervisor's output and input. Leaving ends every process and drops every file."""
+        ...

@@ -1,0 +1,184 @@
+"""Commands and files in a running sandbox of either kind."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from patchgate_runner.sandbox import caps
+from patchgate_runner.sandbox.launch import HOME, SHARED_MEMORY_BYTES, WRITABLE, Plan, Sandbox
+from patchgate_runner.sandbox.protocol import CHECKOUT, Cap, Outcome, SandboxLost
+from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runner.sandbox.supervisor import Excerpt, Sink, Supervisor, quote
+
+KILLED = 137
+_MEASURE_EVERY_S = 0.5
+_PATIENCE_S = 60
+_ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": "sandbox",
+    "LANG": "C.UTF-8",
+    "CI": "true",
+    "NO_COLOR": "1",
+    # Images point these at folders that are read-only here.
+    "CARGO_HOME": f"{HOME}/.cargo",
+    "GOPATH": f"{HOME}/go",
+}
+_READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
+# A link is replaced, not followed. A plain file keeps its mode.
+_WRITE = """
+if [ -L "$1" ] || [ ! -f "$1" ]; then rm -rf -- "$1"; fi
+case $1 in ?*/*) [ -d "${1%/*}" ] || mkdir -p -- "${1%/*}" ;; esac
+exec cat >"$1"
+"""
+
+
+class _Flood(Exception):
+    pass
+
+
+@dataclass
+class Ending:
+    exit_code: int = KILLED
+    cap: Cap | None = None
+
+
+@asynccontextmanager
+async def empty_workspace(sandbox: Sandbox, plan: Plan) -> AsyncIterator["SupervisedWorkspace"]:
+    settings, toolchains = sandbox.settings, sandbox.toolchains
+    exported = [f"{name}={value}" for name, value in {**_ENVIRONMENT, **toolchains.environment}.items()]
+    path = "".join(f"{folder}:" for folder in toolchains.path)
+    async with sandbox.launch(plan) as streams:
+        supervisor = Supervisor(streams)
+        supervisor.send(
+            f'export {quote(exported)} PATH={quote([path])}"$PATH"; umask 022; cd {CHECKOUT}; '
+            f"disks={quote([' '.join(WRITABLE)])} memory_kib={settings.sandbox_memory // 1024} "
+            f"processes={sandbox.process_rlimit or ''}; say ready"
+        )
+        complaint = Excerpt()
+        try:
+            await asyncio.wait_for(supervisor.answer(complaint.add), _PATIENCE_S)
+        except (SandboxLost, TimeoutError):
+            raise SandboxLost(f"The sandbox did not start: {' '.join(str(complaint).split())}") from None
+        yield SupervisedWorkspace(supervisor, settings)
+
+
+class SupervisedWorkspace:
+    """Calls take turns, since each ends by killing every process."""
+
+    def __init__(self, supervisor: Supervisor, settings: SandboxSettings) -> None:
+        self._supervisor = supervisor
+        self._settings = settings
+        self._turn = asyncio.Lock()
+        self._usage = caps.Usage(running=False, tasks=0, memory_kills=0, disk_bytes=0)
+
+    async def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout_s: float,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        keep_bytes: int = 200_000,
+    ) -> Outcome:
+        words = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+        words[:0] = [f"{name}={value}" for name, value in (env or {}).items()]
+        if any("\0" in word for word in words):
+            return Outcome(126, "A command cannot contain a NUL character.", 0)
+        output, started = Excerpt(keep_bytes), time.monotonic()
+        ending = await self.stream(
+            words, output.add, timeout_s=timeout_s, stdin=stdin, limit=self._settings.sandbox_output
+        )
+        text = str(output)
+        cap = ending.cap or (caps.complained_of(text) if ending.exit_code else None)
+        return Outcome(ending.exit_code, text, time.monotonic() - started, cap)
+
+    async def read(self, path: str, *, limit: int) -> bytes | None:
+        if "\0" in path:
+            return None
+        content = bytearray()
+        words = ["/bin/sh", "-c", _READ, "read", path, str(limit)]
+        ending = await self.stream(words, content.extend, timeout_s=_PATIENCE_S, limit=limit)
+        return None if ending.exit_code else bytes(content)
+
+    async def write(self, files: Mapping[str, bytes | None]) -> None:
+        # Deletions go first: a file may be making way for a folder.
+        for path, content in sorted(files.items(), key=lambda file: file[1] is not None):
+            script = 'rm -rf -- "$1"' if content is None else _WRITE
+            outcome = await self.run(
+                ["/bin/sh", "-c", script, "write", path], timeout_s=_PATIENCE_S, stdin=content or b""
+            )
+            if outcome.exit_code:
+                raise OSError(f"{path} could not be written in the sandbox: {outcome.output.strip()}")
+
+    async def unpack(self, archive: IO[bytes], folder: str) -> str | None:
+        """Extracts a tar file, and gives the complaint if that fails."""
+        async with self._turn:
+            return await self._supervisor.feed(archive, "tar", "-xf", "-", "-C", folder)
+
+    async def stream(
+        self, words: Sequence[str], sink: Sink, *, timeout_s: float, limit: int, stdin: bytes = b""
+    ) -> Ending:
+        """Runs a command, and hands `sink` up to `limit` bytes of its output."""
+        if len(stdin) > SHARED_MEMORY_BYTES:
+            raise OSError(f"A command's input is limited to {SHARED_MEMORY_BYTES} bytes.")
+        ending, room = Ending(), limit
+
+        def collect(data: bytes) -> None:
+            nonlocal room
+            sink(data[: max(room, 0)])
+            room -= len(data)
+
+        def collect_or_stop(data: bytes) -> None:
+            collect(data)
+            if room < 0:
+                raise _Flood
+
+        async with self._turn:
+            if stdin:
+                self._supervisor.send(f"stage {len(stdin)}", stdin)
+            self._supervisor.send(f"start {quote(words)}")
+            try:
+                async with asyncio.timeout(timeout_s):
+                    ending = await self._watch(collect_or_stop)
+            except TimeoutError:
+                ending.cap = "time"
+            except _Flood:
+                ending.cap = "output"
+            finally:
+                await self._sweep(collect, ending)
+        return Ending(ending.exit_code or KILLED, "output") if room < 0 else ending
+
+    async def _watch(self, sink: Sink) -> Ending:
+        while True:
+            try:
+                async with asyncio.timeout(_MEASURE_EVERY_S):
+                    word, *rest = await self._supervisor.answer(sink)
+            except TimeoutError:
+                self._supervisor.send("measure")
+                continue
+            if word == "exit":
+                return Ending(int(rest[0]))
+            usage = caps.Usage.parse(rest)
+            if (cap := caps.reached(usage, self._usage, self._settings)) or not usage.running:
+                return Ending(KILLED, cap)
+
+    async def _sweep(self, sink: Sink, ending: Ending) -> None:
+        """Kills what is left, and names the cap behind a failure. If that is cut short, the sandbox ends."""
+        self._supervisor.send("measure; sweep" if ending.exit_code else "sweep")
+        usage, swept = self._usage, False
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_S):
+                    while not swept:
+                        word, *rest = await self._supervisor.answer(sink)
+                        usage = caps.Usage.parse(rest) if word == "usage" else usage
+                        swept = word == "swept"
+        finally:
+            if not swept:
+                self._supervisor.hang_up()
+        if ending.exit_code and ending.cap in (None, "time"):
+            ending.cap = caps.reached(usage, self._usage, self._settings) or ending.cap
+        self._usage = caps.Usage(False, 0, usage.memory_kills, usage.disk_bytes)
