@@ -1,0 +1,91 @@
+"""`patchgate review`: the reviewer on a local repository."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from patchgate_runtime.errors import SetupError
+
+CHANGES_REQUESTED, BAD_CONFIGURATION, NO_VERDICT = 1, 2, 3
+
+
+class BlockOn(StrEnum):
+    high = "high"
+    medium = "medium"
+    proven = "proven"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(review)
+
+
+def review(
+    path: Annotated[Path, typer.Argument(help="A git repository, or a folder in one.")] = Path(),
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="What to compare with.", show_default="the default branch"),
+    ] = None,
+    head: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="What to review.", show_default="HEAD and uncommitted work"),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(envvar="PATCHGATE_MODEL", metavar="PROVIDER:MODEL", help="`checks` uses no model."),
+    ] = None,
+    block_on: Annotated[
+        BlockOn, typer.Option(case_sensitive=False, help="The findings that request changes.")
+    ] = BlockOn.high,
+    timeout: Annotated[
+        int, typer.Option(min=1, max=86_400, metavar="SECONDS", help="For the whole review.")
+    ] = 1200,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")] = False,
+    as_sarif: Annotated[bool, typer.Option("--sarif", help="Print the findings as SARIF.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show commands' output as well.")] = False,
+) -> None:
+    """Review a local change in the sandbox, with no GitHub.
+
+    Exits 0 if approved or commented, 1 if changes are requested, 2 on bad usage or configuration, and 3 if
+    there is no verdict.
+    """
+    import asyncio
+    import json
+
+    from patchgate import sarif, terminal
+    from patchgate.local.reviewing import review_local, with_reviewer
+    from patchgate_contracts.policy import Policy
+    from patchgate_runner.config import BadConfig
+    from patchgate_runner.job import ReviewFailed
+
+    def progress(text: str) -> None:
+        for line in terminal.printable(text).splitlines():
+            # The log indents what commands print, and the report has the telling part of that.
+            if verbose or not line.startswith("  "):
+                print(line, file=sys.stderr)
+
+    def stop(status: int, message: str) -> NoReturn:
+        print(f"patchgate: {terminal.one_line(message)}", file=sys.stderr)
+        raise typer.Exit(status)
+
+    if as_json and as_sarif:
+        stop(BAD_CONFIGURATION, "--json and --sarif both write to standard output. Choose one.")
+    try:
+        policy = with_reviewer(Policy(block_on=block_on.value, run_timeout_s=timeout), model)
+        report = asyncio.run(review_local(path, base=base, head=head, policy=policy, log=progress))
+    except (BadConfig, SetupError) as error:
+        stop(BAD_CONFIGURATION, str(error))
+    except (ReviewFailed, OSError) as error:
+        stop(NO_VERDICT, f"No verdict. {error}")
+    except Exception:
+        # Python's own status for a crash is 1, which here would say that changes are requested.
+        sys.excepthook(*sys.exc_info())
+        raise typer.Exit(NO_VERDICT) from None
+    if as_json or as_sarif:
+        print(json.dumps(sarif.as_sarif(report) if as_sarif else report.model_dump(mode="json"), indent=2))
+    else:
+        print(file=sys.stderr)
+        terminal.print_report(report)
+    raise typer.Exit(CHANGES_REQUESTED if report.verdict == "changes_requested" else 0)

@@ -1,0 +1,45 @@
+"""A scratch repository that borrows the user's objects, and takes their uncommitted work as a commit."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from patchgate.local.repository import Repository
+from patchgate_runner.history import History
+
+_WORK_TREE_SETTINGS = ("core.autocrlf", "core.filemode", "core.symlinks")
+_AUTHOR = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "patchgate"), ("EMAIL", "patchgate@localhost"))
+}
+
+
+async def snapshot(repository: Repository, folder: Path, head: str, uncommitted: Mapping[str, bool]) -> str:
+    """Makes `folder` a bare repository, and returns the commit to review."""
+    history, objects = History(folder), repository.common_dir / "objects"
+    await history.git(
+        "init", "--bare", "--template=", f"--object-format={'sha1' if len(head) == 40 else 'sha256'}"
+    )
+    if (shallow := repository.common_dir / "shallow").exists():
+        shutil.copyfile(shallow, folder / "shallow")
+    alternates = folder / "objects/info/alternates"
+    alternates.write_bytes(os.fsencode(objects))
+    if not uncommitted:
+        return head
+    await history.git("read-tree", head)
+    # Git renews the date of an object that it is asked to write and can borrow, so for now it borrows none.
+    alternates.unlink()
+    settings = {
+        key: value for key in _WORK_TREE_SETTINGS if (value := repository.ask("config", "--get", key))
+    }
+    options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
+    for kept, how in ((False, "--force-remove"), (True, "--add --remove --replace")):
+        if paths := b"".join(os.fsencode(path) + b"\0" for path in uncommitted if uncommitted[path] == kept):
+            update = ["update-index", *how.split(), "-z", "--stdin"]
+            await history.git("-C", str(repository.root), "--work-tree=.", *options, *update, stdin=paths)
+    tree = (await history.git("write-tree", "--missing-ok")).decode().strip()
+    alternates.write_bytes(os.fsencode(objects))
+    commit = await history.git("commit-tree", "-p", head, "-m", "Uncommitted work", tree, env=_AUTHOR)
+    return commit.decode().strip()

@@ -1,0 +1,99 @@
+"""Shows a report in a terminal. What tests, models and authors wrote is only ever shown as text."""
+
+import re
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from patchgate_contracts.report import Finding, Report, Step
+
+_VERDICTS = {
+    "approved": ("Approved", "bold green"),
+    "commented": ("Commented", "bold yellow"),
+    "changes_requested": ("Changes requested", "bold red"),
+}
+_SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold blue"}
+_OUTCOMES = {"passed": "green", "failed": "red", "unusable": "yellow", "skipped": "dim"}
+# Control characters, and the marks that reorder text.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FINDINGS_IN_FULL = 10
+_EVIDENCE_LINES = 16
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def print_report(report: Report, console: Console | None = None) -> None:
+    console = console or Console(highlight=False)
+    commits = f"  {report.head[:12]} against {report.merge_base[:12]}"
+    console.print(Text.assemble(_VERDICTS[report.verdict], (one_line(commits), "dim")))
+    console.print(Text(printable(report.summary)), soft_wrap=True)
+    for index, finding in enumerate(report.findings):
+        if index <= _FINDINGS_IN_FULL:
+            console.print()
+        _headline(finding, console)
+        if index < _FINDINGS_IN_FULL:
+            _particulars(finding, console)
+    _section("What ran", [_step(step) for step in report.steps], console)
+    _section("Left out, so the review is incomplete", [Text(printable(o)) for o in report.omissions], console)
+    _section("Notes", [Text(printable(note)) for note in report.notes], console)
+    if report.usage.requests:
+        cost = "cost unknown" if report.usage.cost_usd is None else f"${report.usage.cost_usd:.2f}"
+        tokens = report.usage.input_tokens + report.usage.output_tokens
+        console.print(Text(f"\n{one_line(report.model or 'Model')}: {tokens:,} tokens, {cost}", "dim"))
+
+
+def _headline(finding: Finding, console: Console) -> None:
+    lines = "-".join(str(line) for line in dict.fromkeys((finding.start_line, finding.line)) if line)
+    place = ":".join(filter(None, (finding.path, lines)))
+    marks = [finding.proof, *["still open"] * finding.carried, *["does not block"] * finding.advisory]
+    headline = Text.assemble(
+        (finding.severity.upper(), _SEVERITIES[finding.severity]),
+        (f" {one_line(place)}" if place else "", "cyan"),
+        (f" {one_line(finding.title)}", "bold"),
+        (f" ({', '.join(marks)})", "dim"),
+    )
+    console.print(headline, soft_wrap=True)
+
+
+def _particulars(finding: Finding, console: Console) -> None:
+    if finding.detail:
+        console.print(Padding(Text(printable(finding.detail)), (0, 2), expand=False))
+    lines = finding.evidence.splitlines()
+    if len(lines) > _EVIDENCE_LINES:
+        tail = _EVIDENCE_LINES - 5
+        lines = [*lines[:4], f"… {len(lines) - 4 - tail} more lines, which --json shows", *lines[-tail:]]
+    _code(None, "\n".join(lines), console)
+    if proof := finding.reproduction:
+        for path, content in proof.files.items():
+            _code(f"Add {one_line(path)}:", content, console)
+        if proof.files or not finding.evidence.startswith(f"$ {proof.command}\n"):
+            _code("To reproduce:", proof.command, console)
+    if finding.suggestion is not None:
+        label = "Suggestion, verified:" if finding.suggestion_verified else "Suggestion, not verified:"
+        _code(label, finding.suggestion or "(remove these lines)", console)
+
+
+def _code(label: str | None, code: str, console: Console) -> None:
+    if label:
+        console.print(Text(f"  {label}"), soft_wrap=True)
+    for line in printable(code).splitlines():
+        console.print(Text(f"    {line}", "" if label else "dim"), soft_wrap=True)
+
+
+def _step(step: Step) -> Text:
+    detail = f": {one_line(step.detail)}" if step.detail else ""
+    return Text.assemble((f"{step.outcome:9}", _OUTCOMES[step.outcome]), one_line(step.name), (detail, "dim"))
+
+
+def _section(title: str, lines: list[Text], console: Console) -> None:
+    if lines:
+        console.print(Text(f"\n{title}", "bold"))
+    for line in lines:
+        console.print(Text("\n").join(Text("  ") + part for part in line.split()), soft_wrap=True)
