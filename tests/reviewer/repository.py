@@ -87,7 +87,7 @@ class Repository:
         self.commit(files)
         self.git("checkout", "-q", "work")
 
-    async def review(self, after=None, dismissed=(), **settings):
+    async def review(self, after=None, dismissed=(), *, texts=None, meter=None, **settings):
         """`after` is the report of the round before. Checks alone may approve, unless `settings` say not."""
         if not _sandboxes:
             _sandboxes.append(await choose_sandbox(SandboxSettings()))
@@ -99,16 +99,17 @@ class Repository:
         }
         policy = Policy(**{"reviewer_provider": "checks", "approve_on_checks": True, **settings})
         head, base = self.git("rev-parse", "work", "main").split()
+        told = {**(earlier or {}), **(texts or {})}
         return await review(
             git_dir=self.bare(),
             head=head,
             base=base,
-            assignment=Assignment(policy=policy, dismissed_findings=list(dismissed), **(earlier or {})),
+            assignment=Assignment(policy=policy, dismissed_findings=list(dismissed), **told),
             sandbox=_sandboxes[0],
             cache_dir=self.cache,
             scope="1",
             log=self.log.append,
-            meter=Meter(),
+            meter=meter or Meter(),
         )
 
     def bare(self):
