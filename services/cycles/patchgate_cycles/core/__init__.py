@@ -1,0 +1,1 @@
+"""The issue actor: every decision about cycles, approvals and agents, with no clock and no I/O."""

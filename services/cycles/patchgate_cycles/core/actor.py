@@ -1,0 +1,119 @@
+"""The actor's step: apply one event, then let everything that follows from the new state follow."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+from patchgate_contracts.base import Message
+from patchgate_contracts.facts import IssueChanged, IssueClosed
+from patchgate_contracts.publishing import (
+    MergeFinished,
+    PostRefused,
+    PostStale,
+    PullRequestOpened,
+    ReviewPosted,
+)
+from patchgate_contracts.runs import RunFailed, RunFinished, RunHandedBack
+from patchgate_contracts.timers import IssueDue
+from patchgate_cycles.core import approvals, cycles, eligibility, gate, news, posting, rounds, runs, sessions
+from patchgate_cycles.core.state import Issue, PullRequest
+from patchgate_cycles.core.status import all_closed
+from patchgate_cycles.core.turn import Turn
+
+T = TypeVar("T")
+
+_WHY_NOW = {
+    "passed": "CI passed.",
+    "none": "No CI started.",
+    "pending": "CI had not finished by its deadline.",
+}
+
+
+def step(turn: Turn, event: Callable[[Turn], T]) -> T:
+    """If the event raises Refused, the turn and its state are to be thrown away."""
+    approvals.expire_old(turn)
+    answer = event(turn)
+    _settle(turn)
+    return answer
+
+
+def receive(turn: Turn, message: Message) -> None:
+    RECEIVERS[type(message)](turn, message)
+
+
+def next_due(issue: Issue) -> datetime | None:
+    """When the issue's one timer should fire."""
+    times: list[datetime | None] = [approval.expires_at for approval in issue.approvals]
+    times.append(issue.agent.run.lease_until if issue.agent.run else None)
+    for pr in issue.pull_requests.values():
+        times.append(pr.hold.until if pr.hold else None)
+        if live := pr.live:
+            times += (live.wait_until, runs.deadline(issue, live.run) if live.run else None)
+    return min(filter(None, times), default=None)
+
+
+def awaits_permission(issue: Issue) -> bool:
+    rounds_wait = any(
+        posting.awaits_permission(each)
+        for pr in issue.pull_requests.values()
+        if pr.facts.state != "merged"
+        for each in pr.rounds
+    )
+    return rounds_wait or (issue.agent.publication == "refused" and not issue.pull_requests)
+
+
+def permissions_accepted(turn: Turn) -> None:
+    for pr in turn.issue.pull_requests.values():
+        for each in filter(posting.awaits_permission, pr.rounds):
+            each.permission_arrived = True
+    if turn.issue.agent.publication == "refused" and not turn.issue.pull_requests:
+        sessions.publish(turn)
+
+
+def _time_passed(turn: Turn, _: IssueDue) -> None:
+    """Only the timer takes a lease away, so a result that is late but here is still welcome."""
+    for pr in turn.issue.pull_requests.values():
+        runs.give_up_if_overdue(turn, pr)
+        posting.stop_waiting_if_overdue(turn, pr)
+    sessions.give_up_if_overdue(turn)
+
+
+RECEIVERS: dict[type[Message], Callable[[Turn, Any], None]] = {
+    IssueChanged: news.hear,
+    IssueDue: _time_passed,
+    RunFinished: runs.finish,
+    RunFailed: runs.fail,
+    RunHandedBack: runs.hand_back,
+    ReviewPosted: posting.posted,
+    PostRefused: posting.refused,
+    PostStale: posting.stale,
+    PullRequestOpened: sessions.published,
+    MergeFinished: approvals.merge_finished,
+}
+
+
+def _settle(turn: Turn) -> None:
+    issue = turn.issue
+    for pr in issue.pull_requests.values():
+        cycles.follow_head(turn, pr)
+        posting.repost_if_permitted(turn, pr)
+        _review_if_eligible(turn, pr)
+        rounds.announce(turn, pr)
+        approvals.keep_current(turn, pr)
+        gate.show(turn, pr)
+    if all_closed(issue) != issue.closed:
+        issue.closed = not issue.closed
+        turn.send(IssueClosed(issue_id=issue.id, closed=issue.closed, serial=turn.next_serial()))
+        approvals.expire_for(turn, None, "Every pull request of this issue is closed.")
+    if issue.agent.publication == "refused" and issue.pull_requests:
+        issue.agent.publication, issue.agent.trouble = "opened", None
+    sessions.keep_queue(turn)
+
+
+def _review_if_eligible(turn: Turn, pr: PullRequest) -> None:
+    issue = turn.issue
+    pr.hold = eligibility.hold(issue, pr, turn.now) or approvals.admit(turn, pr)
+    if pr.hold is None:
+        why = _WHY_NOW[pr.facts.ci.state] if issue.policy.wait_for_ci else "Reviews do not wait for CI."
+        rounds.open_round(turn, pr, f"{pr.facts.head.sha[:7]} is ready for review. {why}")
+        pr.hold = eligibility.hold(issue, pr, turn.now)

@@ -1,0 +1,57 @@
+"""How a cycle starts, follows the head, spends its budget and ends."""
+
+from typing import Literal
+
+from patchgate_cycles.core import findings
+from patchgate_cycles.core.eligibility import unreviewable
+from patchgate_cycles.core.state import Cycle, PullRequest
+from patchgate_cycles.core.turn import Turn
+
+
+def start(turn: Turn, pr: PullRequest) -> None:
+    pr.cycle, pr.moved = Cycle(turn.new_id("cycle")), False
+    turn.cycles_begun.append((pr.cycle.id, pr.number))
+    turn.note("cycle_started", f"A cycle starts at {pr.facts.head.sha[:7]}.", pr)
+
+
+def follow_head(turn: Turn, pr: PullRequest) -> None:
+    """Catches the cycle up with the head. A post that is under way is heard out first."""
+    if pr.handed_over or pr.live or unreviewable(turn.issue, pr):
+        return
+    cycle, tracking = pr.cycle, turn.issue.record.kind == "tracking"
+    if cycle and cycle.state == "active" and cycle.requested_changes and pr.moved and tracking:
+        supersede(turn, pr, "new_push")
+    lifted = cycle and cycle.state == "superseded" and not pr.objections
+    if cycle is None or lifted or (pr.moved and cycle.state != "active"):
+        start(turn, pr)
+    elif pr.moved:
+        pr.moved = False
+        _recall_round(turn, pr, cycle)
+
+
+def supersede(
+    turn: Turn, pr: PullRequest, why: Literal["new_push", "human_review"], by: str | None = None
+) -> None:
+    assert pr.cycle
+    pr.cycle.state = "superseded"
+    turn.note("review_superseded", why, pr, by)
+
+
+def spend_attempt(turn: Turn, pr: PullRequest) -> None:
+    assert pr.cycle
+    pr.cycle.attempts_used += 1
+    if pr.cycle.attempts_used >= turn.issue.policy.max_attempts:
+        pr.cycle.state = "exhausted"
+        turn.note("review_exhausted", f"All {pr.cycle.attempts_used} attempts are spent.", pr)
+        if turn.issue.agent.branch == pr.facts.branch:
+            turn.issue.agent.muted = True
+
+
+def _recall_round(turn: Turn, pr: PullRequest, cycle: Cycle) -> None:
+    """A head that comes back is not reviewed twice in a cycle: its earlier round speaks for it again."""
+    for earlier in reversed(pr.rounds):
+        if earlier.cycle_id == cycle.id and earlier.head == pr.facts.head and earlier.state != "cancelled":
+            pr.rounds = [*(each for each in pr.rounds if each is not earlier), earlier]
+            if earlier.state == "posted" and pr.last_posted != earlier.id:
+                findings.absorb(turn, pr, earlier.id)
+            return

@@ -1,0 +1,111 @@
+"""Whether a pull request's head should be reviewed now and, if not, why in words."""
+
+from datetime import datetime, timedelta
+
+from patchgate_contracts.policy import Policy
+from patchgate_cycles.core.state import Hold, Issue, PullRequest, Round
+
+_IN_FLIGHT = {
+    "queued": "The review is queued for a runner.",
+    "running": "The review is running.",
+    "posting": "The review is being posted to GitHub.",
+}
+
+
+def unreviewable(issue: Issue, pr: PullRequest) -> str | None:
+    """What not even a person's request overrides."""
+    if pr.facts.fork:
+        return "The pull request's code is in a fork or a deleted repository, so it is never run."
+    if pr.facts.state != "open":
+        return f"The pull request is {pr.facts.state}."
+    if not issue.policy.automatic_review_enabled:
+        return "Review was off when this issue got its first pull request, and that frozen policy stands."
+    if pr.facts.draft:
+        return "The pull request is a draft. It is reviewed once it is marked ready."
+    return None
+
+
+def hold(issue: Issue, pr: PullRequest, now: datetime) -> Hold | None:
+    """Everything but admission, which is only asked for once nothing else is in the way."""
+    if reason := unreviewable(issue, pr):
+        return Hold("unreviewable", reason)
+    if pr.handed_over:
+        return Hold("handed_over", "People review this pull request now. Request a review to change that.")
+    if live := pr.live:
+        return Hold("round", _IN_FLIGHT[live.state], live.wait_until)
+    superseded = pr.cycle is not None and pr.cycle.state == "superseded"
+    if superseded or any(each.sha == pr.facts.head.sha for each in pr.objections):
+        return Hold("objection", f"{objection(pr)} A push is reviewed again.")
+    if current := pr.current:
+        return Hold("round", " ".join(filter(None, (conclusion(issue, pr, current), objection(pr)))))
+    return _limit(issue) or _ci(issue.policy, pr, now)
+
+
+def objection(pr: PullRequest) -> str | None:
+    authors = ", ".join(sorted(each.author for each in pr.objections))
+    return (
+        f"{authors} requested changes, which stands until they approve or it is dismissed."
+        if authors
+        else None
+    )
+
+
+def conclusion(issue: Issue, pr: PullRequest, concluded: Round) -> str:
+    """What a posted or failed round means for its head, and what can be done about it."""
+    assert pr.cycle
+    attempts = f"{pr.cycle.attempts_used} of {issue.policy.max_attempts} attempts"
+    exhausted = pr.cycle.state == "exhausted"
+    remedy = (
+        f"Push, {'request a review' if exhausted else 'retry the review'}, or continue with human review."
+    )
+    if concluded.state == "failed" or concluded.result is None:
+        spent = f" The cycle is exhausted after {attempts}." if exhausted else ""
+        return f"The review failed: {(concluded.error or '').rstrip('.')}.{spent} {remedy}"
+    result = concluded.result
+    if not result.complete:
+        asked = " and requested changes" if result.verdict == "changes_requested" and issue.gated else ""
+        return f"The review of this commit was incomplete{asked}. {remedy}"
+    if not issue.gated:
+        return "This commit has been reviewed. In comment mode, people decide."
+    if result.verdict == "changes_requested":
+        spent = f"The cycle is exhausted after {attempts}" if exhausted else f"That makes {attempts}"
+        return f"The review requested changes. {spent}. {remedy}"
+    if result.verdict == "approved":
+        return "The review approved this commit."
+    if result.could_approve:
+        return "The review commented on this commit, and found nothing that blocks it."
+    return "The review found nothing that blocks this commit, but no model read it, so a person must approve."
+
+
+def _limit(issue: Issue) -> Hold | None:
+    policy = issue.policy
+    if issue.rounds_posted >= policy.max_issue_rounds:
+        reached = f"{policy.max_issue_rounds} posted reviews (max_issue_rounds)"
+    elif issue.cost_usd >= policy.max_issue_cost_usd:
+        reached = f"${policy.max_issue_cost_usd:.2f} in cost (max_issue_cost_usd)"
+    else:
+        return None
+    return Hold(
+        "limit", f"Automatic reviews stopped at this issue's limit of {reached}. A request still runs."
+    )
+
+
+def _ci(policy: Policy, pr: PullRequest, now: datetime) -> Hold | None:
+    ci = pr.facts.ci
+    if not policy.wait_for_ci or ci.state == "passed":
+        return None
+    if ci.state == "failed":
+        return Hold(
+            "ci", f"CI is failing{_named(ci.failing)}. The review starts when it passes, or on request."
+        )
+    if ci.state == "pending":
+        wait_s, reason = policy.ci_deadline_s, f"Waiting for CI to finish{_named(ci.pending)}."
+    else:
+        wait_s, reason = min(policy.ci_settle_s, policy.ci_deadline_s), "Waiting to see whether CI starts."
+    until = pr.here.ci_since + timedelta(seconds=wait_s)
+    return Hold("ci", reason, until) if now < until else None
+
+
+def _named(checks: list[str]) -> str:
+    more = f" and {len(checks) - 5} more" if len(checks) > 5 else ""
+    return f" ({', '.join(checks[:5])}{more})" if checks else ""

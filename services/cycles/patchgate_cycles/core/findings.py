@@ -1,0 +1,150 @@
+"""A pull request's findings from round to round: which are open, fixed or dismissed."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from patchgate_contracts.base import Refused
+from patchgate_contracts.publishing import ResolveFindings
+from patchgate_contracts.report import Finding, Report
+from patchgate_contracts.runs import Assignment
+from patchgate_contracts.views import FindingState
+from patchgate_cycles.core.state import Issue, Mark, PullRequest
+from patchgate_cycles.core.turn import Reports, Turn
+
+F = TypeVar("F", bound=Finding)
+
+REMEMBERED = {"resolved": 100, "irrelevant": 500}
+OPEN_BYTES = 600_000
+DISMISSED_BYTES = 100_000
+MAX_BODY_CHARS = 30_000
+
+
+def absorb(turn: Turn, pr: PullRequest, round_id: str) -> int:
+    """Makes this round's findings the open ones, and says how many others that closes."""
+    report = turn.report(round_id)
+    present, fixed, closed = {finding.id for finding in report.findings}, set(report.fixed), 0
+    for finding_id, mark in pr.marks.items():
+        if mark.state == "open" and finding_id not in present and (report.complete or finding_id in fixed):
+            mark.state = "resolved"
+            closed += 1
+    for finding in report.findings:
+        state: FindingState = "irrelevant" if _is_dismissed(pr, finding.id) else "open"
+        pr.marks[finding.id] = Mark(round_id, finding.severity, state)
+    for closed_as, most in REMEMBERED.items():
+        for finding_id in [key for key, mark in pr.marks.items() if mark.state == closed_as][:-most]:
+            del pr.marks[finding_id]
+    pr.last_posted = round_id
+    return closed
+
+
+def absorb_new(turn: Turn, pr: PullRequest, round_id: str) -> None:
+    new = [finding for finding in turn.report(round_id).findings if finding.id not in pr.marks]
+    turn.tally["findings"] += len(new)
+    turn.tally["reproduced"] += sum(finding.proof == "reproduced" for finding in new)
+    turn.tally["fixed"] += absorb(turn, pr, round_id)
+
+
+def counts_dismissed(pr: PullRequest, report: Report) -> bool:
+    return any(_is_dismissed(pr, finding.id) for finding in report.findings)
+
+
+def has_open(pr: PullRequest) -> bool:
+    """Whether a medium or high finding is open."""
+    return any(mark.state == "open" and mark.severity != "low" for mark in pr.marks.values())
+
+
+def owner(issue: Issue, finding_id: str, number: int | None) -> PullRequest:
+    owners = [
+        pr for pr in issue.pull_requests.values() if finding_id in pr.marks and number in (None, pr.number)
+    ]
+    if not owners:
+        raise Refused(
+            "not_found", f"{issue.id} has no posted finding {finding_id}. Its latest round lists them."
+        )
+    if len(owners) > 1:
+        raise Refused("invalid", f"number: several pull requests have the finding {finding_id}. Choose one.")
+    return owners[0]
+
+
+def triage(turn: Turn, pr: PullRequest, finding_id: str, state: FindingState, actor: str) -> None:
+    mark = pr.marks[finding_id]
+    if mark.state == state:
+        return
+    turn.tally["dismissed"] += (state == "irrelevant") - (mark.state == "irrelevant")
+    mark.state = state
+    if state == "irrelevant" and pr.live:
+        pr.live.dismissal_missed = True
+    [finding] = select(pr, turn.report, lambda each: each is mark)
+    turn.note("finding_triaged", f"Marked as {state}: {finding.title}", pr, actor)
+    if state != "open":
+        reason = f"{actor} marked this finding as {state}."
+        project = turn.issue.record.project
+        turn.send(
+            ResolveFindings(project=project, number=pr.number, finding_ids=[finding_id], reason=reason), pr
+        )
+
+
+def select(pr: PullRequest, reports: Reports, wanted: Callable[[Mark], bool]) -> list[Finding]:
+    marks = {finding_id: mark for finding_id, mark in pr.marks.items() if wanted(mark)}
+    texts = {
+        (round_id, finding.id): finding
+        for round_id in {mark.round_id for mark in marks.values()}
+        for finding in reports(round_id).findings
+    }
+    return [texts[mark.round_id, finding_id] for finding_id, mark in marks.items()]
+
+
+def assignment(turn: Turn, pr: PullRequest) -> Assignment:
+    def needs_ruling(mark: Mark) -> bool:
+        # A person's word that a finding is resolved is checked by the next round, like any other fix.
+        return mark.state == "open" or (mark.state == "resolved" and mark.round_id == pr.last_posted)
+
+    record = turn.issue.record
+    last = turn.report(pr.last_posted) if pr.last_posted else None
+    is_task = record.kind == "task"
+    return Assignment(
+        policy=turn.issue.policy,
+        title=pr.facts.title,
+        body=pr.facts.body[:MAX_BODY_CHARS],
+        issue_title=record.title if is_task else "",
+        issue_body=(record.task.prompt if record.task else record.body)[:MAX_BODY_CHARS] if is_task else "",
+        last_head=last.head if last else None,
+        last_merge_base=last.merge_base if last else None,
+        last_complete=last.complete if last else True,
+        open_findings=fitted(select(pr, turn.report, needs_ruling), OPEN_BYTES),
+        dismissed_findings=fitted(
+            select(pr, turn.report, lambda m: m.state == "irrelevant"), DISMISSED_BYTES
+        ),
+    )
+
+
+def fitted(findings: Sequence[F], budget_bytes: int) -> list[F]:
+    """Shortens prose, and then leaves out the last findings, until the rest fit into one message."""
+    kept = list(findings)
+    for most in (4000, 1000, 200, 0):
+        if sum(map(_size, kept)) <= budget_bytes:
+            return kept
+        kept = [_shortened(finding, most) for finding in kept]
+    for count, finding in enumerate(kept):
+        budget_bytes -= _size(finding)
+        if budget_bytes < 0:
+            return kept[:count]
+    return kept
+
+
+def _shortened(finding: F, most: int) -> F:
+    cut: dict[str, object] = {"detail": finding.detail[:most], "evidence": finding.evidence[:most]}
+    # Half a suggestion or half a reproduction is worse than none.
+    if len(finding.suggestion or "") > most:
+        cut |= {"suggestion": None, "suggestion_verified": False}
+    if not most and _size(finding) > 4000:
+        cut |= {"reproduction": None}
+    return finding.model_copy(update=cut)
+
+
+def _size(finding: Finding) -> int:
+    return len(finding.model_dump_json().encode())
+
+
+def _is_dismissed(pr: PullRequest, finding_id: str) -> bool:
+    return finding_id in pr.marks and pr.marks[finding_id].state == "irrelevant"

@@ -1,0 +1,73 @@
+"""Opening and cancelling the review of one head."""
+
+from patchgate_contracts.publishing import CancelPost
+from patchgate_contracts.runs import CancelRun, RunQueued
+from patchgate_contracts.views import RunState
+from patchgate_cycles.core.state import PullRequest, Round, Run
+from patchgate_cycles.core.turn import Turn
+
+REMEMBERED_ROUNDS = 20
+REMEMBERED_RUNS = 10
+
+
+def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = None) -> None:
+    assert pr.cycle and not pr.live
+    opened = Round(turn.new_id("round"), pr.cycle.id, pr.facts.head, turn.now)
+    opened.ci_unfinished = pr.facts.ci.state == "pending" and turn.issue.policy.wait_for_ci
+    concluded = [each for each in pr.rounds if each.cycle_id == pr.cycle.id and each.state != "cancelled"]
+    pr.rounds = [*concluded[-REMEMBERED_ROUNDS:], opened]
+    pr.here.admitted = None
+    queue_run(turn, pr, opened)
+    turn.note("review_queued", reason, pr, actor)
+
+
+def queue_run(turn: Turn, pr: PullRequest, round_: Round, delay_s: float = 0) -> None:
+    run = Run(turn.new_id("run"), "review", turn.after(delay_s))
+    run.number, run.round_id, run.cycle_id = pr.number, round_.id, round_.cycle_id
+    round_.state, round_.run, round_.run_id, round_.error = "queued", run, run.id, None
+    turn.runs[run.id] = run
+
+
+def announce(turn: Turn, pr: PullRequest) -> None:
+    """Wakes one runner slot for a queued run, once it may start."""
+    run = pr.live.run if pr.live else None
+    if run and run.state == "queued" and not run.announced and run.ready_at <= turn.now:
+        run.announced, turn.runs[run.id] = True, run
+        turn.send(RunQueued(run_id=run.id), pr)
+
+
+def cut_off(turn: Turn, round_: Round, state: RunState, reason: str) -> None:
+    """Ends the round's run without its runner's word, and has the sandbox killed."""
+    if run := round_.run:
+        if run.state == "running":
+            turn.notices.append(CancelRun(run_id=run.id))
+            turn.issue.unbilled = [*turn.issue.unbilled[-REMEMBERED_RUNS:], run]
+        turn.end_run(run, state, reason)
+        round_.run = None
+
+
+def cancel(turn: Turn, pr: PullRequest, reason: str) -> bool:
+    """Cancels the round in flight at no cost, and says whether there was one."""
+    live = pr.live
+    if live is None:
+        return False
+    cut_off(turn, live, "cancelled", reason)
+    if live.state == "posting" and not live.stale:
+        take_back(turn, pr, live, reason)
+    live.state, live.error, live.wait_until = "cancelled", reason, None
+    return True
+
+
+def cancel_for_push(turn: Turn, pr: PullRequest) -> None:
+    if cancel(turn, pr, "The pull request's head moved."):
+        turn.note("review_superseded", "new_push", pr)
+
+
+def cancel_and_say(turn: Turn, pr: PullRequest, reason: str, actor: str | None = None) -> None:
+    if cancel(turn, pr, reason):
+        turn.note("review_cancelled", reason, pr, actor)
+
+
+def take_back(turn: Turn, pr: PullRequest, round_: Round, reason: str) -> None:
+    project = turn.issue.record.project
+    turn.send(CancelPost(project=project, number=pr.number, round_id=round_.id, reason=reason), pr)

@@ -1,0 +1,285 @@
+"""All that an issue remembers. It is loaded for every message, so history and reports are kept elsewhere."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from patchgate_contracts.facts import Head, PersonsReview, PullRequestFacts
+from patchgate_contracts.policy import IssueRecord, Policy
+from patchgate_contracts.report import Severity, Usage, Verdict
+from patchgate_contracts.views import (
+    Approval,
+    ApprovalKind,
+    CycleState,
+    FindingState,
+    ReviewLoop,
+    RoundState,
+    RunState,
+)
+
+_OFF = Policy()
+
+# "sent" outlives a lost host, which gets the message again without its counting twice.
+DeliveryState = Literal["waiting", "sent", "done"]
+HoldKind = Literal[
+    "unreviewable", "handed_over", "round", "objection", "limit", "ci", "admission", "declined"
+]
+
+
+@dataclass(slots=True)
+class Run:
+    """One execution of the reviewer or of a coding agent."""
+
+    id: str
+    kind: Literal["review", "agent"]
+    ready_at: datetime
+    state: RunState = "queued"
+    number: int | None = None
+    round_id: str | None = None
+    cycle_id: str | None = None
+    announced: bool = False
+    # A runner's claim id, or the instance of a host.
+    claim: str | None = None
+    host_id: str | None = None
+    host: str | None = None
+    started_at: datetime | None = None
+    lease_until: datetime | None = None
+    ended_at: datetime | None = None
+    error: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    phases: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Result:
+    """What decisions need of a stored report."""
+
+    verdict: Verdict
+    complete: bool
+    could_approve: bool
+
+
+@dataclass(slots=True)
+class Round:
+    id: str
+    cycle_id: str
+    head: Head
+    opened_at: datetime
+    state: RoundState = "queued"
+    run: Run | None = None
+    run_id: str | None = None
+    failures: int = 0
+    ci_unfinished: bool = False
+    dismissal_missed: bool = False
+    result: Result | None = None
+    post: int = 0
+    # The publisher found the pull request changed, and the facts that say how are still to come.
+    stale: bool = False
+    # We learned of a push or a closing while the post was under way. Its answer is still to come.
+    overtaken: Literal["push", "withdrawal"] | None = None
+    wait_until: datetime | None = None
+    charged: bool = False
+    needs_permission: bool = False
+    permission_arrived: bool = False
+    error: str | None = None
+    url: str | None = None
+    delivery: DeliveryState | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        return self.state in ("queued", "running", "posting")
+
+
+@dataclass(slots=True)
+class Cycle:
+    id: str
+    state: CycleState = "active"
+    attempts_used: int = 0
+    requested_changes: bool = False
+
+
+@dataclass(slots=True)
+class Mark:
+    """A finding's triage, and the round whose report has its text."""
+
+    round_id: str
+    severity: Severity
+    state: FindingState = "open"
+
+
+@dataclass(slots=True)
+class Hold:
+    """Why no round is being opened, and when to look again."""
+
+    kind: HoldKind
+    reason: str
+    until: datetime | None = None
+
+
+@dataclass(slots=True)
+class Gate:
+    head: Head
+    state: Literal["pending", "success", "failure", "neutral", "action_required"]
+    reason: str
+    only_if_required: bool = False
+
+
+@dataclass(slots=True)
+class AtHead:
+    """What holds for one stay at one head. A push replaces it, also a push back to an earlier head."""
+
+    ci_since: datetime
+    waived: bool = False
+    admitted: str | None = None
+    declined: bool = False
+    merge_asked: bool = False
+    merging: str | None = None
+    merge_refusal: str | None = None
+    ci_delivery: DeliveryState = "waiting"
+    # The agent has pushed over this head, and the facts have yet to say so.
+    outrun: bool = False
+
+
+@dataclass(slots=True)
+class PullRequest:
+    facts: PullRequestFacts
+    here: AtHead
+    cycle: Cycle | None = None
+    # The head has moved and the cycle has not followed yet, so it says nothing about this head.
+    moved: bool = False
+    handed_over: bool = False
+    # The latest round is last. Before it are the posted and failed rounds of its cycle.
+    rounds: list[Round] = field(default_factory=list)
+    last_posted: str | None = None
+    blocking_rounds: list[str] = field(default_factory=list)
+    marks: dict[str, Mark] = field(default_factory=dict)
+    hold: Hold | None = None
+    gate: Gate | None = None
+
+    @property
+    def number(self) -> int:
+        return self.facts.number
+
+    @property
+    def ready(self) -> bool:
+        return self.facts.state == "open" and not self.facts.draft
+
+    @property
+    def latest(self) -> Round | None:
+        return self.rounds[-1] if self.rounds else None
+
+    @property
+    def live(self) -> Round | None:
+        return self.rounds[-1] if self.rounds and self.rounds[-1].in_flight else None
+
+    @property
+    def current(self) -> Round | None:
+        """The round that speaks for the present head, if one does."""
+        latest = self.latest
+        if not latest or not self.cycle or self.moved or self.handed_over or latest.state == "cancelled":
+            return None
+        return latest if latest.cycle_id == self.cycle.id and latest.head == self.facts.head else None
+
+    @property
+    def posted(self) -> Result | None:
+        current = self.current
+        return current.result if current and current.state == "posted" else None
+
+    @property
+    def objections(self) -> list[PersonsReview]:
+        return [review for review in self.facts.reviews if review.state == "changes_requested"]
+
+    @property
+    def approved_by_a_person(self) -> bool:
+        sha = self.facts.head.sha
+        return any(review.state == "approved" and review.sha == sha for review in self.facts.reviews)
+
+
+@dataclass(slots=True)
+class Session:
+    host_id: str
+    host: str
+    agent: str
+    model: str | None
+    id: str | None = None
+    has_worked: bool = False
+    # An obstacle goes when the host is as it was. What is lost stays lost.
+    obstacle: str | None = None
+    lost: str | None = None
+
+
+@dataclass(slots=True)
+class Remark:
+    id: str
+    number: int
+    author: str
+    body: str
+    place: str | None
+
+
+@dataclass(slots=True)
+class Delivery:
+    """One part of a message to a session. The key is a round's id, a commit or a remark's id."""
+
+    kind: Literal["task", "fix", "ci", "remark"]
+    number: int | None = None
+    key: str = ""
+
+
+@dataclass(slots=True)
+class Agent:
+    """The coding agent's side of a task."""
+
+    branch: str | None = None
+    asked_hash: str | None = None
+    approved_hash: str | None = None
+    task: DeliveryState | None = None
+    session: Session | None = None
+    may_start: bool = False
+    run: Run | None = None
+    carrying: list[Delivery] = field(default_factory=list)
+    started_from: str | None = None
+    pushed: str | None = None
+    base: str | None = None
+    remarks: list[Remark] = field(default_factory=list)
+    failures: int = 0
+    ci_streak: int = 0
+    muted: bool = False
+    publication: Literal["asked", "opened", "refused"] | None = None
+    free_review_used: bool = False
+    trouble: str | None = None
+
+
+@dataclass(slots=True)
+class Issue:
+    record: IssueRecord
+    pull_requests: dict[int, PullRequest] = field(default_factory=dict)
+    agent: Agent = field(default_factory=Agent)
+    approvals: list[Approval] = field(default_factory=list)
+    loop: ReviewLoop = field(default_factory=ReviewLoop)
+    cost_usd: float = 0
+    rounds_posted: int = 0
+    # Runs that were cut off, and may yet report what they cost.
+    unbilled: list[Run] = field(default_factory=list)
+    # Recent commands and remarks, which GitHub can tell of more than once.
+    heard: list[str] = field(default_factory=list)
+    closed: bool = False
+    serial: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def policy(self) -> Policy:
+        return self.record.policy or _OFF
+
+    @property
+    def gated(self) -> bool:
+        return self.policy.automatic_review_enabled and self.policy.mode == "gate"
+
+    def pending(self, kind: ApprovalKind, number: int | None = None) -> Approval | None:
+        for approval in self.approvals:
+            if approval.kind == kind and approval.input.get("number") == number:
+                return approval
+        return None

@@ -1,0 +1,69 @@
+"""An issue's status, which nothing else decides, and whether the issue needs a person."""
+
+from patchgate_contracts.views import Status
+from patchgate_cycles.core import deliveries
+from patchgate_cycles.core.state import Issue, PullRequest
+
+
+def all_closed(issue: Issue) -> bool:
+    prs = issue.pull_requests.values()
+    return bool(prs) and all(pr.facts.state != "open" for pr in prs)
+
+
+def status(issue: Issue) -> Status:
+    prs = issue.pull_requests.values()
+    if all_closed(issue):
+        return "merged" if any(pr.facts.state == "merged" for pr in prs) else "cancelled"
+    if run := issue.agent.run:
+        return "in_progress" if run.state == "running" else "todo"
+    if ready := [pr for pr in prs if pr.ready]:
+        return _of_ready(issue, ready)
+    return "in_progress" if prs or issue.agent.publication in ("asked", "opened") else "todo"
+
+
+def _of_ready(issue: Issue, prs: list[PullRequest]) -> Status:
+    if any(pr.objections for pr in prs):
+        return "changes_requested"
+    ci = {pr.facts.ci.state for pr in prs}
+    if "failed" in ci:
+        return "tests_failed"
+    if "pending" in ci:
+        return "testing"
+    if issue.gated and any(pr.posted and pr.posted.verdict == "changes_requested" for pr in prs):
+        return "changes_requested"
+    if all(_is_approved(issue, pr) for pr in prs):
+        return "approved"
+    return "reviewing" if any(pr.live for pr in prs) else "ready_for_review"
+
+
+def _is_approved(issue: Issue, pr: PullRequest) -> bool:
+    if not issue.gated:
+        return pr.approved_by_a_person
+    if pr.cycle and pr.cycle.state == "approved" and not pr.moved:
+        return True
+    return pr.handed_over and (pr.here.waived or pr.approved_by_a_person)
+
+
+def attention(issue: Issue) -> str | None:
+    if issue.closed:
+        return None
+    if issue.approvals:
+        return f"A {issue.approvals[0].kind} waits for approval."
+    for pr in issue.pull_requests.values():
+        if pr.ready and (trouble := _trouble(issue, pr)):
+            return f"#{pr.number}: {trouble}"
+    if issue.agent.session and deliveries.may_start_fresh(issue):
+        return f"{deliveries.unresumable(issue)} Start a fresh implementation session."
+    return issue.agent.trouble
+
+
+def _trouble(issue: Issue, pr: PullRequest) -> str | None:
+    current = pr.current
+    failed = current is not None and current.state == "failed"
+    incomplete = issue.gated and pr.posted is not None and not pr.posted.complete
+    exhausted = pr.cycle is not None and pr.cycle.state == "exhausted"
+    if pr.hold and (failed or incomplete or exhausted or pr.hold.kind == "limit"):
+        return pr.hold.reason
+    if deliveries.gave_up_on_ci(issue, pr):
+        return f"CI still fails after the agent's {deliveries.CI_TRIES} tries."
+    return pr.here.merge_refusal

@@ -1,0 +1,129 @@
+"""An issue's state as people are shown it."""
+
+from datetime import datetime
+
+from patchgate_contracts.views import (
+    CycleView,
+    FindingView,
+    IssueView,
+    PullRequestView,
+    RoundSummary,
+    RoundView,
+    RunView,
+    SessionView,
+)
+from patchgate_cycles.core import controls, deliveries, findings
+from patchgate_cycles.core.state import Issue, PullRequest, Round, Run
+from patchgate_cycles.core.status import attention, status
+from patchgate_cycles.core.turn import Reports, pull_request
+
+# A round's view holds its findings twice, and must fit into one message.
+FINDINGS_BYTES = 400_000
+PAUSED = "The workspace is paused. The review starts when it is resumed."
+
+
+def issue_view(issue: Issue, updated_at: datetime, *, paused: bool) -> IssueView:
+    session = issue.agent.session
+    return IssueView(
+        **dict(issue.record),
+        status=status(issue),
+        attention=attention(issue),
+        pull_requests=[_pull_request_view(issue, pr, paused) for pr in issue.pull_requests.values()],
+        actions=["fresh-session"] if deliveries.may_start_fresh(issue) else [],
+        approvals=issue.approvals,
+        review_loop=issue.loop,
+        session=SessionView(
+            host=session.host,
+            agent=session.agent,
+            model=session.model,
+            session_id=session.id,
+            unresumable=deliveries.unresumable(issue),
+        )
+        if session
+        else None,
+        cost_usd=issue.cost_usd,
+        updated_at=updated_at,
+    )
+
+
+def in_brief(view: IssueView) -> IssueView:
+    """For lists, which leave out bodies and prompts."""
+    approvals = [
+        each.model_copy(
+            update={"input": {key: value for key, value in each.input.items() if key != "prompt"}}
+        )
+        for each in view.approvals
+    ]
+    return view.model_copy(update={"body": "", "task": None, "approvals": approvals})
+
+
+def chosen(issue: Issue, number: int | None) -> PullRequest | None:
+    """The pull request with that number, or else the one with the latest round."""
+    if number is not None:
+        return pull_request(issue, number)
+    reviewed = [pr for pr in issue.pull_requests.values() if pr.rounds]
+    return max(reviewed, key=lambda pr: pr.rounds[-1].opened_at, default=None)
+
+
+def round_view(pr: PullRequest | None, reports: Reports) -> RoundView | None:
+    if pr is None or pr.latest is None:
+        return None
+    report = reports(pr.latest.id) if pr.latest.result else None
+    listed = sorted(finding_views(pr, reports), key=lambda each: each.state != "open")
+    return RoundView(
+        **dict(_summary(pr, pr.latest)),
+        report=report
+        and report.model_copy(update={"findings": findings.fitted(report.findings, FINDINGS_BYTES)}),
+        findings=findings.fitted(listed, FINDINGS_BYTES),
+    )
+
+
+def finding_views(pr: PullRequest, reports: Reports) -> list[FindingView]:
+    return [
+        FindingView(**dict(finding), state=pr.marks[finding.id].state, number=pr.number)
+        for finding in findings.select(pr, reports, lambda _: True)
+    ]
+
+
+def run_view(run: Run) -> RunView:
+    return RunView.model_validate(run, from_attributes=True)
+
+
+def _pull_request_view(issue: Issue, pr: PullRequest, paused: bool) -> PullRequestView:
+    assert pr.hold
+    facts, cycle = pr.facts, pr.cycle
+    return PullRequestView(
+        number=facts.number,
+        title=facts.title,
+        url=facts.url,
+        branch=facts.branch,
+        state=facts.state,
+        draft=facts.draft,
+        head=facts.head,
+        ci=facts.ci,
+        reason=PAUSED if paused and pr.live and pr.live.state == "queued" else pr.hold.reason,
+        actions=controls.offered(issue, pr),
+        cycle=CycleView(
+            id=cycle.id,
+            state=cycle.state,
+            attempts_used=cycle.attempts_used,
+            max_attempts=issue.policy.max_attempts,
+        )
+        if cycle
+        else None,
+        round=_summary(pr, pr.latest) if pr.latest else None,
+    )
+
+
+def _summary(pr: PullRequest, round_: Round) -> RoundSummary:
+    return RoundSummary(
+        id=round_.id,
+        number=pr.number,
+        cycle_id=round_.cycle_id,
+        head=round_.head,
+        state=round_.state,
+        verdict=round_.result.verdict if round_.result and round_.state != "cancelled" else None,
+        error=round_.error,
+        url=round_.url or None,
+        run_id=round_.run_id,
+    )

@@ -1,0 +1,73 @@
+"""Running totals, kept as things happen so that no page has to count old issues."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, date, datetime, timedelta
+
+from sqlalchemy import func, select, text
+from sqlmodel import Session
+
+from patchgate_contracts.steering import GetInsights
+from patchgate_contracts.views import Day, Insights, Workspace
+from patchgate_cycles import rows, search
+
+_RESHELVE = text(
+    "INSERT INTO shelves (project, shelf, issues) VALUES (:project, :shelf, :change) "
+    "ON CONFLICT (project, shelf) DO UPDATE SET issues = shelves.issues + excluded.issues"
+)
+_TALLY = text(
+    "INSERT INTO tallies (day, project, name, amount) VALUES (:day, :project, :name, :amount) "
+    "ON CONFLICT (day, project, name) DO UPDATE SET amount = tallies.amount + excluded.amount"
+)
+_PAUSED = select(rows.pauses.c.at).limit(1)
+
+
+# Both write their rows in sorted order, so that two transactions cannot wait for each other.
+def reshelve(session: Session, project: str, before: str | None, after: str) -> None:
+    if before != after:
+        changes = sorted([(after, 1), (before, -1)] if before else [(after, 1)])
+        values = [{"project": project, "shelf": shelf, "change": change} for shelf, change in changes]
+        session.connection().execute(_RESHELVE, values)
+
+
+def tally(session: Session, day: date, project: str, amounts: Counter[str]) -> None:
+    where = {"day": day.isoformat(), "project": project}
+    if values := [{**where, "name": name, "amount": n} for name, n in sorted(amounts.items()) if n]:
+        session.connection().execute(_TALLY, values)
+
+
+def is_paused(session: Session) -> bool:
+    return session.connection().execute(_PAUSED).first() is not None
+
+
+def workspace(session: Session) -> Workspace:
+    connection, by_status = session.connection(), Counter[str]()
+    for shelf, issues in connection.execute(select(rows.shelves.c.shelf, rows.shelves.c.issues)):
+        by_status[search.status_of(shelf)] += issues
+    state = rows.runs.c.state
+    live = select(state, func.count()).where(state.in_(("queued", "running"))).group_by(state)
+    runs = Counter(dict(connection.execute(live).all()))
+    return Workspace(
+        paused=is_paused(session), issues=+by_status, runs_queued=runs["queued"], runs_running=runs["running"]
+    )
+
+
+def insights(session: Session, request: GetInsights) -> Insights:
+    today, column = datetime.now(UTC).date(), rows.tallies.c
+    days = [today - timedelta(days=ago) for ago in reversed(range(request.days))]
+    query = select(column.day, column.name, func.sum(column.amount)).where(column.day >= days[0].isoformat())
+    if request.project:
+        query = query.where(column.project == rows.key(request.project))
+    by_day, total = defaultdict[str, Counter[str]](Counter), Counter[str]()
+    for day, name, amount in session.connection().execute(query.group_by(column.day, column.name)):
+        by_day[day][name] = int(amount)
+        total[name] += int(amount)
+    return Insights(
+        days=[_day(day, by_day[day.isoformat()]) for day in days],
+        **{name: max(total[name], 0) for name in ("findings", "reproduced", "fixed", "dismissed")},
+    )
+
+
+def _day(day: date, amounts: Counter[str]) -> Day:
+    verdicts = {name: amounts[name] for name in ("approved", "commented", "changes_requested")}
+    review_s = amounts["review_ms"] / 1000 / max(sum(verdicts.values()), 1)
+    return Day(day=day, **verdicts, review_s=review_s, cost_usd=amounts["cost_micro_usd"] / 1e6)

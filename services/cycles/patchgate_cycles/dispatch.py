@@ -1,0 +1,91 @@
+"""Gives queued reviews to runners, fairly between projects, unless the workspace is paused."""
+
+import logging
+from functools import partial
+
+from sqlalchemy import bindparam, func, select
+
+from patchgate_contracts.runs import Claimed, ClaimRun, Lease, RenewLease, RunQueued
+from patchgate_contracts.steering import Changed, SetPaused
+from patchgate_contracts.views import Workspace
+from patchgate_cycles import counts, rows
+from patchgate_cycles.core import runs
+from patchgate_cycles.issues import Issues
+from patchgate_runtime.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+# Held by whoever starts a run or pauses, so that no run starts after a pause has been answered.
+CLAIMS = "claims"
+
+_run = rows.runs.c
+_READY = (_run.state == "queued", _run.kind == "review", _run.ready_at.is_not(None))
+_CLAIMED = select(_run.id, _run.issue_id).where(_run.claim == bindparam("claim"))
+_WAITING_PROJECTS = select(_run.project).where(*_READY).distinct()
+_OLDEST = (
+    select(_run.id, _run.issue_id)
+    .where(*_READY, _run.project == bindparam("project"))
+    .order_by(_run.ready_at)
+    .limit(1)
+)
+_RUNNING = (
+    select(_run.project, func.count())
+    .where(_run.state == "running", _run.kind == "review")
+    .group_by(_run.project)
+)
+_LAST_SERVED = select(func.max(_run.claimed_at)).where(_run.project == bindparam("project"))
+
+
+class Dispatch:
+    def __init__(self, issues: Issues) -> None:
+        self._issues = issues
+
+    def claim(self, tx: Transaction, request: ClaimRun) -> Claimed:
+        tx.lock(CLAIMS)
+        connection = tx.session.connection()
+        take = partial(runs.claim, claim_id=request.claim_id)
+        if earlier := connection.execute(_CLAIMED, {"claim": rows.storable(request.claim_id)}).first():
+            return Claimed(
+                run=self._issues.act(tx, earlier.issue_id, partial(take, run_id=earlier.id), renewal=True)
+            )
+        if counts.is_paused(tx.session):
+            return Claimed()
+        # A candidate can be cancelled while we wait for its issue's lock. It is then no longer queued.
+        while (project := _next_project(tx)) is not None:
+            oldest = connection.execute(_OLDEST, {"project": project}).first()
+            if oldest and (run := self._issues.act(tx, oldest.issue_id, partial(take, run_id=oldest.id))):
+                return Claimed(run=run)
+        return Claimed()
+
+    def renew(self, tx: Transaction, request: RenewLease) -> Lease:
+        renew = partial(runs.renew, run_id=request.run_id)
+        return Lease(held=self._issues.act(tx, request.issue_id, renew, renewal=True))
+
+
+def set_paused(tx: Transaction, request: SetPaused) -> Workspace:
+    tx.lock(CLAIMS)
+    connection = tx.session.connection()
+    if request.paused != counts.is_paused(tx.session):
+        if request.paused:
+            connection.execute(
+                rows.pauses.insert(), {"at": tx.now.timestamp(), "actor": rows.storable(request.actor)}
+            )
+        else:
+            connection.execute(rows.pauses.delete())
+            # The runners have used up these runs' wake-ups on claims that got nothing.
+            for run_id in connection.execute(select(_run.id).where(*_READY)).scalars():
+                tx.send(RunQueued(run_id=run_id))
+        log.info("%s %s the workspace", request.actor, "paused" if request.paused else "resumed")
+        tx.notify(Changed())
+    return counts.workspace(tx.session)
+
+
+def _next_project(tx: Transaction) -> str | None:
+    """The one with the fewest running. Among equals they take turns, which matters when slots are few."""
+    connection = tx.session.connection()
+    waiting: list[str] = list(connection.execute(_WAITING_PROJECTS).scalars())
+    if len(waiting) < 2:
+        return waiting[0] if waiting else None
+    running = dict(connection.execute(_RUNNING).all())
+    served = {project: connection.execute(_LAST_SERVED, {"project": project}).scalar() for project in waiting}
+    return min(waiting, key=lambda project: (running.get(project, 0), served[project] or 0))

@@ -1,0 +1,62 @@
+"""What the service's SQL has in common: keys as people type them, cursors and pages."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import Table
+from sqlmodel import Session
+
+from patchgate_contracts.base import Page, Paged, Refused
+from patchgate_cycles.tables import metadata
+
+V = TypeVar("V", bound=BaseModel)
+
+PAGE_BYTES = 900_000
+LAST = 2**62
+
+issues, shelves, terms, timeline, reports, runs, chunks, approvals, hosts, tallies, pauses = (
+    metadata.tables[name]
+    for name in (
+        *("issues", "shelves", "terms", "timeline", "reports", "runs"),
+        *("log_chunks", "approvals", "hosts", "tallies", "pauses"),
+    )
+)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def key(typed: str) -> str:
+    """An issue's id or a project's key, in any letter case."""
+    return storable(typed).strip().upper()
+
+
+def cursor(request: Paged, default: int = LAST) -> int:
+    if not request.after:
+        return default
+    if not request.after.isdecimal() or len(request.after) > 18:
+        raise Refused("invalid", "after: not a cursor. Send the `next` of the page before.")
+    return int(request.after)
+
+
+def page(request: Paged, found: Iterable[tuple[int, V]]) -> Page[V]:
+    """Takes one row more than the limit, which tells of a next page. Large items end a page early."""
+    items: list[V] = []
+    room, last = PAGE_BYTES, 0
+    for seq, item in found:
+        room -= len(item.model_dump_json().encode())
+        if len(items) == request.limit or (items and room < 0):
+            return Page(items=items, next=str(last))
+        items.append(item)
+        last = seq
+    return Page(items=items)
+
+
+def put(session: Session, table: Table, row_id: str, values: dict[str, Any]) -> None:
+    """Updates the row with this id, or inserts it. The caller holds the lock that covers it."""
+    connection = session.connection()
+    if not connection.execute(table.update().where(table.c.id == row_id), values).rowcount:
+        connection.execute(table.insert(), {"id": row_id, **values})
