@@ -7,9 +7,8 @@ import sys
 import typer
 
 from patchgate import commands
+from patchgate.exits import BAD_USAGE, AlreadySaid
 from patchgate_runtime.errors import SetupError
-
-BAD_USAGE = 2
 
 
 def build(asked: str | None = None) -> typer.Typer:
@@ -29,6 +28,8 @@ def build(asked: str | None = None) -> typer.Typer:
 def main() -> None:
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="patchgate")
+    except AlreadySaid:
+        sys.exit(BAD_USAGE)
     except SetupError as error:
         print(f"patchgate: {error}", file=sys.stderr)
         sys.exit(BAD_USAGE)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
+from patchgate.exits import BAD_USAGE, AlreadySaid
 from patchgate_runtime.errors import SetupError
 
 log = logging.getLogger(__name__)
@@ -27,9 +28,11 @@ class Child:
         environment: Mapping[str, str],
         *,
         probe: Callable[[], Awaitable[bool]] | None = None,
+        hint: str = "Its output is above.",
     ) -> None:
         """Without a probe, the child is ready when it prints READY."""
         self.name, self._command, self._environment, self._probe = name, command, environment, probe
+        self._hint = hint
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:
@@ -43,7 +46,10 @@ class Child:
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
         if not await self._becomes_ready(self._process):
-            raise ChildFailed(self.name, await self._process.wait())
+            status = await self._process.wait()
+            if status == BAD_USAGE and self._probe is None:
+                raise AlreadySaid
+            raise SetupError(f"{self.name} ended with status {status} as it started. {self._hint}")
 
     async def keep_alive(self) -> None:
         pause = 0.0
@@ -53,7 +59,7 @@ class Child:
             pause = 0.1 if time.monotonic() - started > MAX_PAUSE_S else min(2 * pause + 0.1, MAX_PAUSE_S)
             log.warning("%s ended with status %s; restarting it", self.name, self._process.returncode)
             await asyncio.sleep(pause)
-            with suppress(ChildFailed):
+            with suppress(SetupError):
                 await self.start()
 
     async def stop(self) -> None:
@@ -76,12 +82,6 @@ class Child:
                 return True
             await asyncio.sleep(0.02)
         return False
-
-
-class ChildFailed(SetupError):
-    def __init__(self, name: str, status: int) -> None:
-        super().__init__(f"{name} ended with status {status} as it started. Its log says why.")
-        self.status = status
 
 
 def _die_with_parent() -> None:

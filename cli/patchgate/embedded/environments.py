@@ -1,7 +1,11 @@
 """Which variables each child gets. Whatever is not listed here, and so any stray secret, stays behind."""
 
+import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
+
+from dotenv import dotenv_values
 
 from patchgate_contracts.base import ServiceName
 
@@ -14,9 +18,18 @@ _OWN: dict[ServiceName, tuple[str, ...]] = {
     "policy": ("PATCHGATE_ADMIN_TOKEN", "PATCHGATE_DATABASE_URL"),
     "cycles": ("PATCHGATE_DATABASE_URL",),
     "publisher": ("GITHUB_TOKEN", "GITHUB_APP_*", "GITHUB_API_BASE", "PATCHGATE_DATABASE_URL"),
-    "runner": ("ANTHROPIC_*", "OPENAI_*", "DOCKER_*"),
+    "runner": ("ANTHROPIC_*", "OPENAI_*", "DOCKER_*", "RUSTUP_HOME"),
 }
 _ONLY_IF_OWN = ("PATCHGATE_*TOKEN", "PATCHGATE_DATABASE_URL", "PATCHGATE_*NATS_URL")
+
+
+def with_saved_app(data: Path) -> dict[str, str]:
+    """Our environment, with the App that `patchgate github setup` saved unless it names credentials itself."""
+    given = {name: value for name, value in os.environ.items() if value}
+    if "GITHUB_APP_ID" in given or "GITHUB_TOKEN" in given:
+        return given
+    saved = dotenv_values(data / "github.env", encoding="utf-8-sig", interpolate=False)
+    return {name: value for name, value in saved.items() if value} | given
 
 
 def environment_for(services: Iterable[ServiceName], given: Mapping[str, str]) -> dict[str, str]:

@@ -3,10 +3,11 @@
 import asyncio
 import fcntl
 import secrets
+import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchgate.embedded.children import Child
@@ -27,13 +28,16 @@ PROCESSES: tuple[tuple[ServiceName, ...], ...] = (
 @dataclass(frozen=True)
 class Embedded:
     url: str
-    admin_token: str
+    admin_token: str = field(repr=False)
+    admin_token_source: str
     operator_url_file: Path
 
 
 @asynccontextmanager
 async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -> AsyncIterator[Embedded]:
     program = nats_server.find_nats_server()
+    if not shutil.which("git"):
+        raise SetupError("git is missing. Install it, for example with `sudo apt-get install git`.")
     async with AsyncExitStack() as stack:
         stack.enter_context(_claimed(data))
         with bind(host, port, "--port") as web, bind("127.0.0.1", 0, "--port") as bus:
@@ -48,14 +52,23 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
             "PATCHGATE_PORT": str(port),
         }
         command = [program, "--config", str(data / "nats.conf"), "--log", str(data / "nats.log")]
-        nats = Child("nats-server", command, {}, probe=lambda: nats_server.accepts_clients(bus_port))
+        nats = Child(
+            "nats-server",
+            command,
+            {},
+            probe=lambda: nats_server.accepts_clients(bus_port),
+            hint=f"See {data / 'nats.log'}.",
+        )
         await stack.enter_async_context(_supervised([nats]))
         await stack.enter_async_context(
             _supervised([_child(names, settings, bus_urls) for names in PROCESSES])
         )
         (data / "url").write_text(url)
-        token = given.get("PATCHGATE_ADMIN_TOKEN", "").strip() or (data / "admin-token").read_text().strip()
-        yield Embedded(url, token, data / "operator-url")
+        if token := given.get("PATCHGATE_ADMIN_TOKEN", "").strip():
+            source = "PATCHGATE_ADMIN_TOKEN"
+        else:
+            token, source = (data / "admin-token").read_text().strip(), str(data / "admin-token")
+        yield Embedded(url, token, source, data / "operator-url")
 
 
 @contextmanager

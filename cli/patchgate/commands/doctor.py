@@ -1,0 +1,40 @@
+import json
+from typing import Annotated
+
+import typer
+
+from patchgate_runtime.settings import ServiceSettings, load
+
+
+def doctor(
+    url: Annotated[str | None, typer.Option(envvar="PATCHGATE_URL", help="The gateway's address.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Check the sandbox, bus, database, model, GitHub and webhook. Exits 1 if no review could run."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from patchgate.doctor import examine
+    from patchgate.signals import run_until_stopped
+
+    examined = run_until_stopped(examine(url, load(ServiceSettings).data_dir))
+    if examined is None:
+        raise typer.Abort
+    subject, diagnoses = examined
+    healthy = all(each.ok or each.optional for each in diagnoses)
+    if as_json:
+        print(json.dumps({"ready": healthy, "diagnoses": [each.model_dump() for each in diagnoses]}))
+    else:
+        table = Table(box=None, show_header=False)
+        for each in diagnoses:
+            mark = (
+                ("ok", "green") if each.ok else ("note", "yellow") if each.optional else ("FAIL", "bold red")
+            )
+            table.add_row(Text(*mark), Text(each.name), Text(each.detail))
+        Console().print(Text(f"Examined {subject}."), table)
+    raise typer.Exit(0 if healthy else 1)
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(doctor)

@@ -1,0 +1,61 @@
+"""Examines the running installation or, with none, what this machine and environment would give."""
+
+import asyncio
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from patchgate.client import Address, Client, locate
+from patchgate.embedded.environments import with_saved_app
+from patchgate.embedded.stack import embedded
+from patchgate_contracts.operations import Diagnosis
+from patchgate_runner.sandbox.choice import choose_sandbox
+from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runtime.errors import SetupError
+from patchgate_runtime.nats_server import find_nats_server
+from patchgate_runtime.settings import load
+
+
+async def examine(url: str | None, data: Path) -> tuple[str, list[Diagnosis]]:
+    """Says what was examined, and what was found. A gateway that was named must answer."""
+    if url:
+        address = locate(url)
+        return f"the installation at {address.url}", _ask(address)
+    with suppress(SetupError):
+        address = locate()
+        return f"the installation at {address.url}", _ask(address)
+    return "this machine, since no installation is running", await _trial(data)
+
+
+def _ask(address: Address) -> list[Diagnosis]:
+    with Client(address) as api:
+        found = [Diagnosis.model_validate(each) for each in api.get("/diagnoses")["diagnoses"]]
+        try:
+            dead = api.get("/backlog")["dead_letters"]
+        except SetupError as error:
+            return [Diagnosis(name="bus", ok=False, detail=str(error)), *found]
+    remedy = f"Dead letters: {dead}. List them with `patchgate dead-letters list`."
+    return [Diagnosis(name="bus", ok=not dead, detail=remedy if dead else "JetStream", optional=True), *found]
+
+
+async def _trial(data: Path) -> list[Diagnosis]:
+    missing = []
+    try:
+        find_nats_server()
+    except SetupError as error:
+        missing.append(Diagnosis(name="bus", ok=False, detail=str(error)))
+    try:
+        await choose_sandbox(load(SandboxSettings))
+    except SetupError as error:
+        missing.append(Diagnosis(name="sandbox", ok=False, detail=str(error)))
+    if missing:
+        return missing
+    # An empty stack of its own: the real data would set waiting reviews going.
+    environment = with_saved_app(data) | {"PATCHGATE_LOG_LEVEL": "error"}
+    skipped = []
+    if environment.pop("PATCHGATE_DATABASE_URL", None):
+        detail = "Not examined. Start patchgate, then run this again."
+        skipped.append(Diagnosis(name="PostgreSQL", ok=False, detail=detail, optional=True))
+    with tempfile.TemporaryDirectory(prefix="patchgate-doctor-") as folder:
+        async with embedded(Path(folder), "127.0.0.1", 0, environment) as stack:
+            return await asyncio.to_thread(_ask, Address(stack.url, stack.admin_token)) + skipped

@@ -1,0 +1,97 @@
+"""Puts the runner together."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from patchgate_contracts.base import Refused
+from patchgate_contracts.operations import Diagnosis
+from patchgate_contracts.policy import parse_reviewer
+from patchgate_contracts.report import Report
+from patchgate_contracts.runs import CancelRun, GrantSource, Run, RunQueued
+from patchgate_runner.agent import providers
+from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runner.mirror import Mirror
+from patchgate_runner.review import review
+from patchgate_runner.sandbox.choice import choose_sandbox
+from patchgate_runner.sandbox.protocol import Log
+from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runner.settings import Settings
+from patchgate_runner.slots import Slots
+from patchgate_runtime import telemetry
+from patchgate_runtime.bus import Bus
+from patchgate_runtime.errors import Outage
+from patchgate_runtime.service import Service
+from patchgate_runtime.settings import load
+from patchgate_runtime.topology import DAY_S
+
+
+def build(settings: Settings) -> Service:
+    service = Service("runner", settings, workers=settings.runner_slots)
+    reviewer = _Reviewer(service.bus, settings)
+    slots = Slots(service, reviewer.review)
+    service.hold(reviewer.equipped())
+    service.work_on(RunQueued, slots.take_next)
+    service.listen(CancelRun, slots.cancel)
+    service.examine(reviewer.diagnose)
+    service.repeat(reviewer.tidy, every_s=DAY_S / 24)
+    return service
+
+
+class _Reviewer:
+    def __init__(self, bus: Bus, settings: Settings) -> None:
+        self._bus, self._settings = bus, settings
+        self._sandbox_settings = load(SandboxSettings)
+        self._default = parse_reviewer(settings.model)
+        self._cache = settings.data_dir / "cache"
+
+    @asynccontextmanager
+    async def equipped(self) -> AsyncIterator[None]:
+        self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._sandbox = await choose_sandbox(self._sandbox_settings)
+        await asyncio.to_thread(providers.warm_up, *self._default)
+        yield
+
+    async def review(self, run: Run, log: Log, meter: Meter) -> Report:
+        started = time.monotonic()
+        with telemetry.span("review.fetch"):
+            mirror, base = await self._fetch(run)
+        fetch_s = round(time.monotonic() - started, 3)
+        report = await review(
+            git_dir=mirror.git_dir,
+            head=run.head.sha,
+            base=base,
+            assignment=run.assignment,
+            sandbox=self._sandbox,
+            cache_dir=mirror.folder,
+            scope=f"pull-{run.number}",
+            log=log,
+            meter=meter,
+        )
+        log(f"Verdict: {report.verdict.replace('_', ' ')}")
+        return report.model_copy(update={"phases": {"fetch": fetch_s, **report.phases}})
+
+    async def _fetch(self, run: Run) -> tuple[Mirror, str]:
+        try:
+            source = await self._bus.ask(GrantSource(project=run.project))
+            mirror = Mirror(self._cache / str(source.repository_id))
+            async with asyncio.timeout(run.assignment.policy.run_timeout_s):
+                return mirror, await mirror.fetch(source, run.number, run.head)
+        except Refused as refusal:
+            raise (Outage if refusal.kind == "unavailable" else ReviewFailed)(refusal.reason) from None
+        except TimeoutError:
+            raise ReviewFailed(
+                "Fetching the source took all of the run's time. Raise run_timeout_s."
+            ) from None
+
+    async def diagnose(self, thorough: bool) -> list[Diagnosis]:
+        model = providers.diagnose(*self._default)
+        return [
+            Diagnosis(name="sandbox", ok=True, detail=self._sandbox.name),
+            Diagnosis(name="model", ok=model.ok, detail=model.detail),
+        ]
+
+    async def tidy(self) -> None:
+        for folder in list(self._cache.iterdir()):
+            await Mirror(folder).tidy(self._settings.cache_retention_days * DAY_S)
