@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.nats import Nats, in_background
+from tests.support.up import embedded_stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,3 +41,21 @@ def github_fixtures():
     if not folder:
         pytest.skip("PATCHGATE_GITHUB_FIXTURES does not name a folder with GitHub's samples")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def stack_options():
+    """A module overrides this to give `embedded_stack` its `environment`, or `app=True`."""
+    return {}
+
+
+@pytest.fixture(scope="module")
+async def deployed(tmp_path_factory, stack_options):
+    async with embedded_stack(tmp_path_factory.mktemp("stack"), **stack_options) as running:
+        yield running
+
+
+@pytest.fixture
+async def stack(deployed):
+    async with deployed.story():
+        yield deployed
