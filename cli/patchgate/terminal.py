@@ -31,8 +31,8 @@ def one_line(text: str) -> str:
 
 def print_report(report: Report, console: Console | None = None) -> None:
     console = console or Console(highlight=False)
-    commits = f"  {report.head[:12]} against {report.merge_base[:12]}"
-    console.print(Text.assemble(_VERDICTS[report.verdict], (one_line(commits), "dim")))
+    commits = f"{report.head[:12]} against {report.merge_base[:12]}"
+    console.print(Text.assemble(_VERDICTS[report.verdict], "  ", (one_line(commits), "dim")))
     console.print(Text(printable(report.summary)), soft_wrap=True)
     for index, finding in enumerate(report.findings):
         if index <= _FINDINGS_IN_FULL:

@@ -125,7 +125,7 @@ def _go(paths: Paths, texts: Texts) -> Config | None:
     if "go.mod" not in paths:
         return None
     setup = ["go mod download"] if "go.sum" in paths and "vendor/modules.txt" not in paths else []
-    return Config(image="golang:1", setup=setup, checks=[Check(name="go", run="go test -count=1 ./...")])
+    return Config(image="golang:1", setup=setup, checks=[Check(name="go", run="go test -v -count=1 ./...")])
 
 
 def _rust(paths: Paths, texts: Texts) -> Config | None:

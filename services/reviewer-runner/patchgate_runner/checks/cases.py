@@ -31,6 +31,7 @@ class Cases:
     passed: set[str] = field(default_factory=set)
     skipped: set[str] = field(default_factory=set)
     passes: int = 0
+    uncounted_passes: bool = False
 
     def fail(self, failure: Failure) -> None:
         self.failed.setdefault(failure.name, failure)
@@ -41,7 +42,8 @@ class Cases:
 
     @property
     def has_results(self) -> bool:
-        return bool(self.passes) or any(case.kind in ("test", "lint") for case in self.failed.values())
+        passing = bool(self.passes) or self.uncounted_passes
+        return passing or any(case.kind in ("test", "lint") for case in self.failed.values())
 
 
 def merged(parts: Iterable[Cases]) -> Cases:
@@ -51,6 +53,7 @@ def merged(parts: Iterable[Cases]) -> Cases:
         whole.passed |= part.passed
         whole.skipped |= part.skipped
         whole.passes += part.passes
+        whole.uncounted_passes |= part.uncounted_passes
     return whole
 
 

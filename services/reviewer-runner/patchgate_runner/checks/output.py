@@ -73,7 +73,7 @@ def _go_package(
     if not ok and not failed:
         cases.fail(Failure(package, "\n".join(line for lines in texts.values() for line in lines), "build"))
     # Without -v, only the package is said to have passed.
-    cases.passes += ok and not states
+    cases.uncounted_passes |= ok
 
 
 def _cargo(output: str) -> Cases:
