@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field
 
+from patchgate.display import one_line
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import EnvironmentSettings, default_data_dir, load
 
@@ -22,7 +23,7 @@ class ApiError(SetupError):
     """The gateway refused, or with status 0 did not answer. The text has the cause and the remedy."""
 
     def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
+        super().__init__(one_line(reason))
         self.status = status
 
     @property
@@ -77,7 +78,7 @@ def locate(url: str | None = None) -> Address:
 
 def segment(value: object) -> str:
     """Keeps what a person typed within its own segment of a path."""
-    return quote(str(value).strip(), safe="").replace(".", "%2E")
+    return quote(str(value).strip(), safe="", errors="replace").replace(".", "%2E")
 
 
 def checked(response: httpx.Response) -> Any:

@@ -93,7 +93,15 @@ class Gateway:
     async def request_review(self, project: str, number: int, actor: str) -> IssueView:
         """Also picks up a pull request that was open before review was switched on."""
         issue = await self.find_issue(project, number, adopt=True)
-        return await self.bus.ask(Steer(issue_id=issue.id, number=number, action="review", actor=actor))
+        try:
+            return await self.bus.ask(Steer(issue_id=issue.id, number=number, action="review", actor=actor))
+        except Refused:
+            # Picking it up may have begun the very review that was asked for.
+            issue = await self.bus.ask(GetIssue(issue_id=issue.id))
+            latest = next(each.round for each in issue.pull_requests if each.number == number)
+            if latest and latest.state in ("queued", "running", "posting"):
+                return issue
+            raise
 
     async def delete_host(self, host_id: str, actor: str) -> None:
         # The token goes first, or a host that is still running would enrol again with its next claim.
@@ -107,12 +115,7 @@ class Gateway:
 
     async def follow_log(self, run_id: str, start: int = 0) -> AsyncGenerator[Log]:
         """Yields each new part until the run ends, and an empty one now and then while it is quiet."""
-        issue_id = None
-        with self.changes.subscribe(
-            lambda notice: (
-                notice.run_id == run_id or (not notice.run_id and issue_id in (None, notice.issue_id))
-            )
-        ) as changes:
+        with self.changes.subscribe(lambda notice: notice.run_id == run_id.strip().lower()) as changes:
             while changes.open:
                 part = await self.bus.ask(ReadLog(run_id=run_id, start=start))
                 yield part
@@ -120,7 +123,7 @@ class Gateway:
                     return
                 if part.next == start:
                     await changes.wait(LOOK_AGAIN_S)
-                start, issue_id = part.next, part.issue_id
+                start = part.next
 
     async def diagnose(self, *, thorough: bool) -> Diagnoses:
         asked = await asyncio.gather(*(self._diagnose(service, thorough) for service in HEALTH_REQUESTS))

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.steering import Changed
-from patchgate_gateway import api, dashboard, probes
+from patchgate_gateway import api, dashboard, probes, webhooks
 from patchgate_gateway.api import problems
 from patchgate_gateway.backend import Gateway
 from patchgate_gateway.metrics import Metrics
@@ -50,6 +50,7 @@ def _application(gateway: Gateway) -> FastAPI:
     )
     app.state.gateway = gateway
     metrics = Metrics(gateway.bus)
+    app.include_router(webhooks.router(gateway.bus, gateway.settings.webhook_secret))
     app.include_router(probes.router(gateway, metrics))
     for router in api.ROUTERS:
         app.include_router(router)

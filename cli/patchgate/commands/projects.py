@@ -1,0 +1,126 @@
+"""patchgate projects"""
+
+import json
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from patchgate import display
+from patchgate.remote import ADMINISTER, Json, Url, api, first, group, path
+from patchgate_runtime.errors import SetupError
+
+Key = Annotated[str, typer.Argument(help="The project's key, or its repository")]
+Review = Annotated[
+    bool | None, typer.Option("--review/--no-review", help="Switch automatic review on or off")
+]
+Model = Annotated[
+    str | None, typer.Option(help="provider:model; checks for no model; default to follow PATCHGATE_MODEL")
+]
+Pairs = Annotated[
+    list[str] | None, typer.Argument(metavar="[SETTING=VALUE]...", help="Such as max_attempts=5")
+]
+
+_FREE_TEXT = ("reviewer_model", "reviewer_instructions", "repository")
+
+
+def register(app: typer.Typer) -> None:
+    commands = group(app, "projects", ADMINISTER, "Add repositories, and change how they are reviewed.")
+    commands.command("list")(list_all)
+    commands.command()(add)
+    commands.command()(show)
+    commands.command("set")(change)
+
+
+def list_all(url: Url = None, as_json: Json = False) -> None:
+    """List the projects."""
+    with api(url) as client:
+        projects = first(client, "/projects", 0)
+    columns: display.Columns = {
+        "Key": lambda project: project["key"],
+        "Repository": lambda project: project["repository"],
+        "Review": lambda project: "on" if project["automatic_review_enabled"] else "off",
+        "Mode": lambda project: project["mode"],
+        "Problem": lambda project: project["problem"],
+    }
+    display.listing(projects, as_json, columns, "No project yet. Add one with `patchgate projects add`.")
+
+
+def add(
+    key: Annotated[str, typer.Argument(help="Numbers the issues: WEB gives WEB-1, WEB-2")],
+    repository: Annotated[str, typer.Argument(help="owner/name, its address, or a git remote")],
+    settings: Pairs = None,
+    review: Review = None,
+    model: Model = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Add a repository. Review is off unless you give --review."""
+    with api(url) as client:
+        body = _settings(settings, review, model) | {"key": key, "repository": repository}
+        _report(client.post("/projects", body), as_json)
+
+
+def show(key: Key, url: Url = None, as_json: Json = False) -> None:
+    """Show a project's settings."""
+    with api(url) as client:
+        project = client.get(path("projects", key))
+    if as_json:
+        return display.dump(project)
+    about = {name: project.pop(name) for name in ("key", "repository", "problem")}
+    about["disabled"] = "\n".join(project.pop("disabled")) or None
+    settings = {name: "null" if value is None else value for name, value in project.items()}
+    return display.fields((about | settings).items())
+
+
+def change(
+    key: Key,
+    settings: Pairs = None,
+    review: Review = None,
+    model: Model = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Change settings. Issues that already have a pull request keep their frozen policy."""
+    if not (changes := _settings(settings, review, model)):
+        raise SetupError("Nothing to change. Give --review, --no-review, --model or SETTING=VALUE.")
+    with api(url) as client:
+        _report(client.call("PATCH", path("projects", key), changes), as_json)
+
+
+def _report(project: Any, as_json: bool) -> None:
+    review = "on" if project["automatic_review_enabled"] else "off"
+    lines = (
+        f"{project['key']} is {project['repository']}, with review {review}.",
+        project.get("notice"),
+        project["problem"] and f"Nothing can be reviewed yet: {project['problem']}",
+    )
+    display.report(project, as_json, "\n".join(filter(None, lines)))
+
+
+def _settings(pairs: list[str] | None, review: bool | None, model: str | None) -> dict[str, Any]:
+    from patchgate_contracts.policy import parse_reviewer
+
+    settings = dict(map(_setting, pairs or ()))
+    if review is not None:
+        settings["automatic_review_enabled"] = review
+    if model is not None:
+        try:
+            reviewer = (None, None) if model.strip().lower() == "default" else parse_reviewer(model)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        settings["reviewer_provider"], settings["reviewer_model"] = reviewer
+    return settings
+
+
+def _setting(pair: str) -> tuple[str, Any]:
+    name, equals, text = pair.partition("=")
+    if not equals:
+        raise SetupError(f"{pair!r} is not a setting. Write SETTING=VALUE, such as max_attempts=5.")
+    name = name.strip().lower().replace("-", "_")
+    if name in _FREE_TEXT:
+        return name, None if text in ("", "null") else text
+    word = text.strip().lower()
+    with suppress(ValueError):
+        return name, json.loads({"on": "true", "off": "false", "yes": "true", "no": "false"}.get(word, word))
+    return name, word

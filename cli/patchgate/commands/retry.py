@@ -1,0 +1,24 @@
+"""patchgate retry, patchgate continue"""
+
+import typer
+
+from patchgate.remote import WORK, Json, Number, Target, Url, api, steer
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=WORK)(retry)
+    app.command("continue", rich_help_panel=WORK)(continue_with_human_review)
+
+
+def retry(target: Target, number: Number = None, url: Url = None, as_json: Json = False) -> None:
+    """Retry a review, in the same cycle and on the same budget."""
+    with api(url) as client:
+        steer(client, target, number, "retry-review", as_json)
+
+
+def continue_with_human_review(
+    target: Target, number: Number = None, url: Url = None, as_json: Json = False
+) -> None:
+    """Continue with human review: patchgate leaves the pull request to people."""
+    with api(url) as client:
+        steer(client, target, number, "continue-with-human-review", as_json)
