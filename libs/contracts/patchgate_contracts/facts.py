@@ -33,6 +33,7 @@ class Hint(Message, to="publisher", by=("gateway", "operator")):
     sha: str | None = Field(None, description="For CI, which names a commit and no pull request")
     sender: str | None = None
     object_id: int | None = Field(None, description="The id of the review, comment, check run or status")
+    review_id: int | None = Field(None, description="The review that an inline comment is part of")
     check: str | None = Field(None, description="The name of the check run, or the context of the status")
     app_id: int | None = Field(None, description="The App that owns the check run or suite")
 

@@ -57,6 +57,7 @@ class _Review(_PullRequest):
 
 class _ReviewComment(_PullRequest):
     object_id: Id = _at("comment", "id")
+    review_id: Id | None = _at("comment", "pull_request_review_id", required=False)
 
 
 class _IssueComment(_InRepository):
