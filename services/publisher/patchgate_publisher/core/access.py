@@ -1,0 +1,62 @@
+"""Permissions: what each feature needs, and what to say when it is missing."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from patchgate_publisher.core.answers import ACCESS_REMEDY
+
+Permissions = Mapping[str, str]
+Purpose = Literal["review", "source", "contents"]
+Feature = Literal["gate", "check_runs", "statuses", "threads", "merging", "dismissing"]
+
+_ACCEPT = "An App's new permission must also be accepted on the installation."
+OFF: dict[Feature, str] = {
+    "gate": "The patchgate check is not shown. Grant Checks: Read & write to an App, or Commit statuses: "
+    f"Read & write to a personal token. {_ACCEPT}",
+    "check_runs": "Check runs are not waited for. Grant Checks: Read. A fine-grained personal token cannot "
+    f"have it, so use an App or a classic token. {_ACCEPT}",
+    "statuses": f"Commit statuses are not waited for. Grant Commit statuses: Read. {_ACCEPT}",
+    "threads": "The thread of a fixed finding gets a reply, and is not resolved. "
+    f"Grant Contents: Read & write. {_ACCEPT}",
+    "merging": f"Approved merges are refused. Grant Contents: Read & write. {_ACCEPT}",
+    "dismissing": "GitHub refused to dismiss an outdated review of ours, so it still stands. Dismiss it by "
+    "hand, and add patchgate's account to those whom the branch's protection lets dismiss reviews.",
+}
+
+_WANTED: dict[Purpose, Permissions] = {
+    "review": {"contents": "read", "pull_requests": "write", "checks": "write", "statuses": "write"},
+    "source": {"contents": "read"},
+    "contents": {"contents": "write", "pull_requests": "write"},
+}
+
+
+def allows(granted: Permissions, name: str, level: str) -> bool:
+    return granted.get(name) in (level, "write", "admin")
+
+
+def narrowed(granted: Permissions, purpose: Purpose) -> dict[str, str]:
+    """What to ask of a token. GitHub refuses one that asks for more than the installation has."""
+    return {"metadata": "read"} | {
+        name: level if allows(granted, name, level) else "read"
+        for name, level in _WANTED[purpose].items()
+        if name in granted
+    }
+
+
+def problem_with(granted: Permissions) -> str | None:
+    if not allows(granted, "pull_requests", "write"):
+        return f"Reviews cannot be posted. {ACCESS_REMEDY}"
+    if not allows(granted, "contents", "read"):
+        return f"The code cannot be fetched. Grant Contents: Read. {_ACCEPT}"
+    return None
+
+
+def switched_off(granted: Permissions) -> dict[str, str]:
+    working: dict[Feature, bool] = {
+        "gate": allows(granted, "checks", "write") or allows(granted, "statuses", "write"),
+        "check_runs": allows(granted, "checks", "read"),
+        "statuses": allows(granted, "statuses", "read"),
+        "threads": allows(granted, "contents", "write"),
+        "merging": allows(granted, "contents", "write"),
+    }
+    return {feature: OFF[feature] for feature, works in working.items() if not works}

@@ -1,0 +1,90 @@
+"""What an unwelcome answer from GitHub means: wait, or give up."""
+
+import json
+from collections.abc import Mapping
+
+ACCESS_REMEDY = (
+    "Raise the App's Pull requests permission to Read & write, and then accept that change on the "
+    "installation. With a personal token, give the token Pull requests: Read & write."
+)
+
+
+class Trouble(Exception):
+    """The text is for people: the cause and, where there is one, the remedy."""
+
+
+class Away(Trouble):
+    """An outage. A write may have taken effect all the same."""
+
+
+class Limited(Away):
+    def __init__(self, wait_s: float | None) -> None:
+        super().__init__("GitHub's rate limit is reached.")
+        self.wait_s = wait_s
+
+
+class Lost(Trouble):
+    """The repository is not where we knew it: the credentials, the installation or its name changed."""
+
+
+class Denied(Trouble):
+    """GitHub understood the call, and will refuse it again."""
+
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(f"{status} {text}")
+        self.status = status
+
+    def says(self, *phrases: str) -> bool:
+        return any(phrase in str(self).lower() for phrase in phrases)
+
+    @property
+    def for_permission(self) -> bool:
+        return self.status == 404 or self.says("resource not accessible")
+
+
+def trouble_of(status: int, headers: Mapping[str, str], body: bytes, now: float) -> Trouble:
+    """`now` is GitHub's time, which its reset header counts in."""
+    denied = Denied(status, _explanation(body))
+    exhausted = headers.get("x-ratelimit-remaining") == "0"
+    slow_down = "retry-after" in headers or denied.says("rate limit", "abuse detection")
+    if status == 429 or (status == 403 and (exhausted or slow_down)):
+        if headers.get("retry-after", "").isdecimal():
+            return Limited(int(headers["retry-after"]))
+        if exhausted and headers.get("x-ratelimit-reset", "").isdecimal():
+            return Limited(max(int(headers["x-ratelimit-reset"]) - now, 1))
+        return Limited(None)
+    if status == 422 and denied.says("submitted too quickly"):
+        return Limited(None)
+    if status >= 500 or status == 408 or (status == 405 and denied.says("base branch was modified")):
+        return Away(f"GitHub answered {denied}.")
+    return denied
+
+
+def refusal_of_review(denied: Denied, login: str) -> str:
+    cause = f"GitHub refused the review ({denied})."
+    if denied.for_permission:
+        return f"{cause} {ACCESS_REMEDY} The result is kept, and is posted without being reviewed again."
+    if denied.says("one pending review"):
+        return (
+            f"{login} has a pending review on this pull request, and GitHub allows only one. It was left "
+            "alone: submit or discard that draft, then use Retry review."
+        )
+    if denied.says("lock", "archived"):
+        return f"{cause} Unlock the conversation or unarchive the repository, then use Retry review."
+    return f"{cause} Use Retry review once that is mended."
+
+
+def _explanation(body: bytes) -> str:
+    try:
+        answer = json.loads(body)
+        # Some calls list their errors as strings, and others as objects.
+        errors = [
+            each
+            if isinstance(each, str)
+            else each.get("message") or f"{each.get('field')} {each.get('code')}"
+            for each in answer.get("errors") or []
+        ]
+        text = ": ".join([answer.get("message") or "", *errors])
+    except (ValueError, AttributeError, TypeError):
+        return "with no explanation"
+    return " ".join(text.replace("\0", "").split())[:500]

@@ -1,0 +1,44 @@
+"""Hidden comments by which we know our own writing. They count only under our own login."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+from patchgate_publisher.core.values import Authored, Comment, Review
+
+OPENING = "<!-- patchgate-"
+_FINDING = re.compile(rf"{OPENING}finding:(\S+) -->")
+
+
+def round_marker(round_id: str) -> str:
+    return _marker("review-round", round_id)
+
+
+def finding_marker(finding_id: str) -> str:
+    return _marker("finding", finding_id)
+
+
+def reply_marker(subject: str) -> str:
+    return _marker("reply", subject)
+
+
+def is_our_writing(written: Authored, login: str, marker: str = OPENING) -> bool:
+    return written.is_by(login) and marker in written.body
+
+
+def review_of_round(reviews: Iterable[Review], round_id: str, login: str) -> Review | None:
+    marker = round_marker(round_id)
+    return next((r for r in reviews if r.state != "PENDING" and is_our_writing(r, login, marker)), None)
+
+
+def findings_by_comment(comments: Iterable[Comment], login: str) -> dict[int, str]:
+    """The finding that each of our inline comments is about."""
+    return {
+        comment.id: unquote(match[1])
+        for comment in comments
+        if comment.is_by(login) and not comment.in_reply_to_id and (match := _FINDING.search(comment.body))
+    }
+
+
+def _marker(kind: str, name: str) -> str:
+    return f"{OPENING}{kind}:{quote(name, safe=':/#@')} -->"

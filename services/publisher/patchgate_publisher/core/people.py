@@ -1,0 +1,72 @@
+"""What people say on a pull request: their opinions and their commands."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from patchgate_contracts.facts import PersonsReview
+from patchgate_publisher.core.values import Review
+
+Verb = Literal["review", "retry", "continue", "dismiss"]
+Role = Literal["none", "write", "maintain"]
+
+USAGE = "The commands are `/patchgate review`, `retry`, `continue` and `dismiss`."
+NEEDS_WRITE = "Only people with write access to this repository can give patchgate commands."
+EDITED = "An edited comment is not taken as a command, since others can edit it. Write a new one."
+_VERBS: tuple[Verb, ...] = get_args(Verb)
+_COMMAND = re.compile(r" {0,3}/patchgate(?:\s+(\S+))?(?:\s+(\S+))?(?!\S)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: Verb | None
+    argument: str | None = None
+
+
+def role_of(permission: str, role_name: str) -> Role:
+    if permission == "admin" or (permission == "write" and role_name == "maintain"):
+        return "maintain"
+    return "write" if permission == "write" else "none"
+
+
+def opinions(reviews: Iterable[Review]) -> list[PersonsReview]:
+    """Each author's last word. A comment leaves it as it is, and a dismissal takes it back."""
+    # GitHub lists a review by when it was begun, which can be long before it was submitted.
+    judged = [review for review in reviews if review.submitted_at and review.state != "COMMENTED"]
+    judged.sort(key=lambda review: (review.submitted_at, review.id))
+    return [
+        PersonsReview(
+            id=review.id,
+            author=review.author,
+            state="approved" if review.state == "APPROVED" else "changes_requested",
+            sha=review.commit_id,
+        )
+        for review in {review.author.lower(): review for review in judged}.values()
+        if review.state in ("APPROVED", "CHANGES_REQUESTED")
+    ]
+
+
+def command_in(body: str) -> Command | None:
+    """The first line that starts with `/patchgate`, outside quotations and code."""
+    quoting = False
+    for line in body.removeprefix("\ufeff").splitlines():
+        if line.lstrip().startswith(("```", "~~~")):
+            quoting = not quoting
+        elif not quoting and (match := _COMMAND.match(line)):
+            word = (match[1] or "").lower().rstrip(".,:!")
+            verb = next((each for each in _VERBS if each == word), None)
+            return Command(verb, match[2].strip("`")[:200] if match[2] else None)
+    return None
+
+
+def refusal_of(command: Command, role: Role, *, by_author: bool, finding_id: str | None) -> str | None:
+    if role == "none":
+        return NEEDS_WRITE
+    if command.verb is None:
+        return USAGE
+    if command.verb in ("continue", "dismiss") and by_author and role != "maintain":
+        return f"An author needs maintain rights to use `{command.verb}` on their own pull request."
+    if command.verb == "dismiss" and finding_id is None:
+        return "Write `/patchgate dismiss` in the thread of a finding, or follow it with the finding's id."
+    return None

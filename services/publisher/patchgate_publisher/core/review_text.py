@@ -1,0 +1,132 @@
+"""A whole review, as GitHub is sent it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from patchgate_contracts.publishing import PostReview
+from patchgate_contracts.report import Finding, Step, Verdict
+from patchgate_publisher.core import finding_text
+from patchgate_publisher.core.markdown import clipped, code, folded, line, prose, size
+from patchgate_publisher.core.markers import round_marker
+from patchgate_publisher.core.placement import Placement
+
+# GitHub takes 65,536. The rest is for headings and separators.
+MAX_BODY = 62_000
+MAX_LIST = 4000
+
+_EVENTS: dict[Verdict, str] = {
+    "approved": "APPROVE",
+    "commented": "COMMENT",
+    "changes_requested": "REQUEST_CHANGES",
+}
+_VERDICTS: dict[Verdict, str] = {
+    "approved": "Approved",
+    "commented": "Commented",
+    "changes_requested": "Changes requested",
+}
+_ADVICE: dict[Verdict, str] = {
+    "approved": "Nothing to change",
+    "commented": "Commented",
+    "changes_requested": "Changes recommended",
+}
+
+
+def compose(order: PostReview, placement: Placement, *, own: bool, link: str | None) -> dict[str, Any]:
+    """`own` says that our account wrote the pull request, so that GitHub forbids it a verdict."""
+    event = _EVENTS[order.report.verdict] if order.mode == "gate" else "COMMENT"
+    forbidden = own and event != "COMMENT"
+    return {
+        "commit_id": order.head.sha,
+        "event": "COMMENT" if forbidden else event,
+        "body": _body(order, placement, forbidden, link),
+        "comments": [_anchored(finding) for finding in placement.inline],
+    }
+
+
+def _anchored(finding: Finding) -> dict[str, Any]:
+    comment = {"path": finding.path, "line": finding.line, "side": "RIGHT"}
+    if finding.start_line and finding.start_line != finding.line:
+        comment |= {"start_line": finding.start_line, "start_side": "RIGHT"}
+    return comment | {"body": finding_text.comment(finding)}
+
+
+def _body(order: PostReview, placement: Placement, forbidden: bool, link: str | None) -> str:
+    report = order.report
+    verdict = (_VERDICTS if order.mode == "gate" else _ADVICE)[report.verdict]
+    opening = [
+        f"### {verdict}{'' if report.complete else ' (incomplete review)'}",
+        prose(clipped(report.summary, 1500)),
+        _listed("**Not reviewed**", [_item(each) for each in report.omissions]),
+        _listed("**Commented inline**", [finding_text.bullet(each) for each in placement.inline]),
+        _listed("**Still open from an earlier round**", [finding_text.bullet(f) for f in placement.carried]),
+        f"Fixed since the last review: {_count(len(report.fixed), 'finding')}." if report.fixed else "",
+        _listed("**What ran**", [_step(each) for each in report.steps]),
+    ]
+    notes = _listed("", [_item(each) for each in report.notes])
+    closing = [
+        folded(_count(len(report.notes), "note"), notes.strip()) if notes else "",
+        _footer(order, forbidden, link),
+        round_marker(order.round_id),
+    ]
+    room = MAX_BODY - sum(map(size, opening + closing))
+    rest = f"[{line(order.issue_id)}]({link})" if link else f"{line(order.issue_id)} in patchgate's dashboard"
+    return "\n\n".join(filter(None, opening + _findings(placement.in_body, room, rest) + closing))
+
+
+def _findings(findings: Sequence[Finding], room: int, rest: str) -> list[str]:
+    """The gravest in full and the others by name, for as far as there is room."""
+    if not findings:
+        return []
+    bullets = [finding_text.bullet(finding) for finding in findings]
+    # Names are given up to two thirds of the room, so that the first findings always come in full.
+    spare = room - min(sum(size(each) + 1 for each in bullets), room * 2 // 3)
+    sections: list[str] = []
+    for finding, bullet in zip(findings, bullets, strict=True):
+        section = finding_text.section(finding)
+        spare -= size(section) + 2
+        if spare < 0:
+            break
+        spare += size(bullet) if len(findings) <= 50 else 0
+        sections.append(section)
+    if len(sections) == len(findings):
+        return ["---", *sections]
+    named = _listed("", bullets[len(sections) :], room - sum(size(each) + 2 for each in sections))
+    return ["---", *sections, named.strip(), f"These do not fit here in full. They are all on {rest}."]
+
+
+def _listed(heading: str, items: Sequence[str], room: int = MAX_LIST) -> str:
+    shown = []
+    for item in items:
+        room -= size(item) + 1
+        if room < 0:
+            shown.append(f"- and {len(items) - len(shown)} more")
+            break
+        shown.append(item)
+    return "\n".join([heading, *shown]) if items else ""
+
+
+def _item(text: str) -> str:
+    return f"- {line(clipped(text, 600))}"
+
+
+def _step(step: Step) -> str:
+    outcome = step.outcome if step.outcome in ("passed", "skipped") else f"**{step.outcome}**"
+    detail = f" ({line(clipped(step.detail, 400))})" if step.detail.strip() else ""
+    return f"- {line(clipped(step.name, 100))}: {outcome}{detail}"
+
+
+def _footer(order: PostReview, forbidden: bool, link: str | None) -> str:
+    report = order.report
+    reader = f"read by {code(clipped(report.model, 200))}" if report.model else "no model read it"
+    issue = f" · [{line(order.issue_id)}]({link})" if link else ""
+    remarks = [line(clipped(each, 300)) for each in order.footnotes[:5]]
+    if forbidden:
+        remarks.append("GitHub lets no account judge its own pull request, so this verdict is a comment.")
+    if order.mode == "comment":
+        remarks.append("This review is advice, and blocks nothing.")
+    signature = f"<sub>patchgate reviewed {code(order.head.sha[:7])} · {reader}{issue}</sub>"
+    return "\n\n".join([*remarks, signature])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,77 @@
+"""Which waiting jobs start now, so that no repository or installation holds up another."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+SLOTS = 32
+LANE_SLOTS = 12
+PROJECT_SLOTS = 8
+# Writes may run this far ahead of their pace. The last of that lead is kept for reviews and dismissals.
+BURST = 5
+RESERVE = 2
+
+
+class Rank(IntEnum):
+    URGENT = 0
+    USUAL = 1
+    PATIENT = 2
+
+
+class Entry(NamedTuple):
+    rank: int
+    id: int
+    project: str
+    lane: int
+    queue: str
+    writes: bool
+
+
+@dataclass
+class Choice:
+    jobs: list[Entry] = field(default_factory=list)
+    paced_until: dict[int, float] = field(default_factory=dict)
+    next_write_at: float | None = None
+
+
+def choose(
+    waiting: Sequence[Entry],
+    running: Sequence[Entry],
+    *,
+    free: int,
+    served: Mapping[str, float],
+    paced_until: Mapping[int, float],
+    write_s: float,
+    now: float,
+) -> Choice:
+    """Projects take turns: the one with the fewest jobs running, then the one served longest ago."""
+    choice, busy = Choice(), {job.queue for job in running}
+    lanes, projects = Counter(job.lane for job in running), Counter(job.project for job in running)
+    lines: dict[str, deque[Entry]] = defaultdict(deque)
+    for job in sorted(waiting):
+        lines[job.project].append(job)
+    while lines and len(choice.jobs) < free:
+        project = min(lines, key=lambda each: (projects[each], served.get(each, 0), lines[each][0]))
+        job = lines[project].popleft()
+        if not lines[project]:
+            del lines[project]
+        if job.queue in busy or lanes[job.lane] >= LANE_SLOTS or projects[project] >= PROJECT_SLOTS:
+            continue
+        if job.writes and write_s:
+            paced = max(now, choice.paced_until.get(job.lane) or paced_until.get(job.lane, 0))
+            ready_at = paced - write_s * (BURST - 1 - (RESERVE if job.rank == Rank.PATIENT else 0))
+            if ready_at > now:
+                choice.next_write_at = min(ready_at, choice.next_write_at or ready_at)
+                continue
+            choice.paced_until[job.lane] = paced + write_s
+        choice.jobs.append(job)
+        busy.add(job.queue)
+        lanes[job.lane] += 1
+        projects[project] += 1
+    return choice
+
+
+def backoff_s(tries: int, first_s: float, longest_s: float) -> float:
+    return min(first_s * 2.0 ** min(tries - 1, 30), longest_s)

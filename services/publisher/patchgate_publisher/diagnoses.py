@@ -1,0 +1,113 @@
+"""What readiness and `patchgate doctor` say about GitHub."""
+
+from sqlmodel import select
+
+from patchgate_contracts.operations import Diagnosis
+from patchgate_publisher.core.access import switched_off
+from patchgate_publisher.core.answers import Trouble
+from patchgate_publisher.github.api import Api, together
+from patchgate_publisher.github.client import GitHub
+from patchgate_publisher.github.credentials import NO_CREDENTIALS
+from patchgate_publisher.github.locating import locate
+from patchgate_publisher.records import access_to
+from patchgate_publisher.settings import Settings
+from patchgate_publisher.tables import Repository
+from patchgate_runtime.store import Store
+
+CREDENTIALS = "GitHub credentials"
+WEBHOOK = "GitHub webhook"
+EVENTS = {
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "issue_comment",
+    "check_run",
+    "status",
+}
+
+
+async def examine(store: Store, github: GitHub, settings: Settings, thorough: bool) -> list[Diagnosis]:
+    credentials = github.credentials
+    if not credentials.present:
+        return [Diagnosis(name=CREDENTIALS, ok=False, detail=NO_CREDENTIALS)]
+    kind = "An App" if credentials.is_app else "A personal token"
+    repositories = await store.read(lambda s: s.exec(select(Repository).order_by(Repository.project)).all())
+    if not thorough:
+        # One project's trouble must not take the installation out of service.
+        troubled = [
+            Diagnosis(name=_name(each), ok=False, detail=each.problem, optional=True)
+            for each in repositories
+            if each.problem
+        ]
+        return [Diagnosis(name=CREDENTIALS, ok=True, detail=f"{kind} is set."), *troubled]
+    try:
+        account = await credentials.read_account()
+    except Trouble as trouble:
+        return [
+            Diagnosis(
+                name=CREDENTIALS, ok=False, detail=f"{trouble} GITHUB_API_BASE is {github.transport.base}."
+            )
+        ]
+    found = [Diagnosis(name=CREDENTIALS, ok=True, detail=f"{kind}, acting as {account.login}.")]
+    for start in range(0, len(repositories), 10):
+        for each in await together(*(_project(github, one) for one in repositories[start : start + 10])):
+            found += each
+    return [*found, await _webhook(github, settings)]
+
+
+async def _project(github: GitHub, repository: Repository) -> list[Diagnosis]:
+    name = _name(repository)
+    try:
+        found = await locate(github, access_to(repository))
+        if not found.problem:
+            await Api(github, found.access).open_pulls(found.repo.default_branch)
+    except Trouble as trouble:
+        return [Diagnosis(name=name, ok=False, detail=f"{trouble}")]
+    if github.credentials.is_app:
+        off = switched_off(found.access.permissions)
+        off |= {feature: text for feature, text in repository.disabled.items() if feature == "dismissing"}
+        fine = "The App has the permissions that reviews need."
+    else:
+        off = repository.disabled
+        fine = (
+            "The token reads its pull requests. GitHub shows a token's right to write only when it is used."
+        )
+    return [
+        Diagnosis(name=name, ok=found.problem is None, detail=found.problem or fine),
+        *(Diagnosis(name=name, ok=False, detail=remedy, optional=True) for remedy in off.values()),
+    ]
+
+
+async def _webhook(github: GitHub, settings: Settings) -> Diagnosis:
+    polling = f"Polling finds changes within {settings.reconcile_s:g} s."
+    address = f"{(settings.public_url or 'https://YOUR-HOST').rstrip('/')}/webhooks/github"
+    remedy = f"point a webhook at {address}, with the secret that GITHUB_WEBHOOK_SECRET holds"
+
+    def said(ok: bool, detail: str) -> Diagnosis:
+        return Diagnosis(name=WEBHOOK, ok=ok, detail=detail, optional=True)
+
+    if not github.credentials.is_app:
+        return said(True, f"{polling} To hear of them at once, {remedy}.")
+    try:
+        app = await github.credentials.get_as_ourselves("/app")
+        deliveries = await github.credentials.get_as_ourselves("/app/hook/deliveries?per_page=1")
+    except Trouble as trouble:
+        return said(
+            False, f"The App's deliveries cannot be read ({trouble}). {polling} To hear at once, {remedy}."
+        )
+    if not deliveries:
+        return said(
+            False, f"GitHub has delivered nothing lately. {polling} To hear of them at once, {remedy}."
+        )
+    if not 200 <= (status := deliveries[0]["status_code"]) < 300:
+        return said(
+            False,
+            f"The last delivery failed ({status} {deliveries[0]['status']}). {polling} Please {remedy}.",
+        )
+    if missing := sorted(EVENTS - set(app["events"])):
+        return said(False, f"Subscribe the App to {', '.join(missing)} in its settings. {polling}")
+    return said(True, "The last delivery was accepted.")
+
+
+def _name(repository: Repository) -> str:
+    return f"GitHub access ({repository.project})"

@@ -1,0 +1,177 @@
+"""The calls that we make about one repository."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from patchgate_contracts.facts import Ci, Head
+from patchgate_publisher.core.access import Feature, allows
+from patchgate_publisher.core.answers import Denied, Lost
+from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.people import Role, role_of
+from patchgate_publisher.core.values import ChangedFile, CheckRun, Comment, Pull, Requirement, Review, Status
+from patchgate_publisher.github.client import Client
+
+T = TypeVar("T")
+
+
+class Api(Client):
+    async def login(self) -> str:
+        return (await self.github.credentials.account()).login
+
+    def may(self, name: str, level: str) -> bool:
+        """A personal token's permissions cannot be read, so it has to try."""
+        return not self.github.credentials.is_app or allows(self.access.permissions, name, level)
+
+    async def pull(self, number: int) -> Pull:
+        return self._ours(await self.get(f"{self.root}/pulls/{number}", Pull.model_validate))
+
+    async def open_pulls(self, branch: str | None = None) -> list[Pull]:
+        """Without their descriptions, which would only fill the cache."""
+        query = {"state": "open"}
+        if branch:
+            query["head"] = f"{self.access.name.partition('/')[0]}:{branch}"
+        path = f"{self.root}/pulls?{urlencode(query)}"
+        pulls = await self.get_all(path, lambda pull: Pull.model_validate(pull | {"body": ""}))
+        return [self._ours(pull) for pull in pulls]
+
+    async def reviews(self, number: int) -> list[Review]:
+        return await self.get_all(f"{self.root}/pulls/{number}/reviews", Review.model_validate)
+
+    async def comments(self, number: int, *, inline: bool) -> list[Comment]:
+        path = f"{self.root}/{'pulls' if inline else 'issues'}/{number}/comments"
+        return await self.get_all(path, Comment.model_validate)
+
+    async def files(self, number: int) -> list[ChangedFile]:
+        path = f"{self.root}/pulls/{number}/files"
+        return await self.get_all(path, ChangedFile.model_validate, keep=False)
+
+    async def ci(self, head: Head) -> Ci:
+        commit = f"{self.root}/commits/{head.sha}"
+        runs, statuses, required = await together(
+            self._optional(
+                "check_runs",
+                "checks",
+                lambda: self.get_all(f"{commit}/check-runs", CheckRun.model_validate, "check_runs"),
+            ),
+            self._optional(
+                "statuses",
+                "statuses",
+                lambda: self.get_all(f"{commit}/status", Status.model_validate, "statuses"),
+            ),
+            self.required(head.base),
+        )
+        return read_ci(runs, statuses, required)
+
+    async def required(self, branch: str) -> list[Requirement]:
+        """What classic protection and rulesets require, together."""
+        name = quote(branch)
+
+        async def fetch() -> list[Requirement]:
+            classic, rules = await together(
+                _unless_denied(self.get(f"{self.root}/branches/{name}", _classic_requirements)),
+                _unless_denied(self.get_all(f"{self.root}/rules/branches/{name}", _rule_requirements)),
+            )
+            return [*classic, *(each for rule in rules for each in rule)]
+
+        return await self.recall(("required", branch), fetch)
+
+    async def role(self, login: str, *, fresh: bool = False) -> Role:
+        async def fetch() -> Role:
+            path = f"{self.root}/collaborators/{quote(login, safe='')}/permission"
+            try:
+                return await self.get(path, lambda it: role_of(it["permission"], it.get("role_name", "")))
+            except Denied as denied:
+                if denied.status not in (403, 404):
+                    raise
+                return "none"
+
+        return await self.recall(("role", login.lower()), fetch, fresh=fresh)
+
+    async def create_review(self, number: int, review: dict[str, Any]) -> Review:
+        return Review.model_validate(await self.write("POST", f"{self.root}/pulls/{number}/reviews", review))
+
+    async def dismiss(self, number: int, review_id: int, message: str) -> None:
+        path = f"{self.root}/pulls/{number}/reviews/{review_id}/dismissals"
+        await self.write("PUT", path, {"message": message, "event": "DISMISS"})
+
+    async def comment(self, number: int, body: str, thread: int | None = None) -> Comment:
+        """In the conversation, or under the comment that began a thread."""
+        path = f"pulls/{number}/comments/{thread}/replies" if thread else f"issues/{number}/comments"
+        return Comment.model_validate(await self.write("POST", f"{self.root}/{path}", {"body": body}))
+
+    async def react(self, comment_id: int) -> None:
+        await self.write("POST", f"{self.root}/issues/comments/{comment_id}/reactions", {"content": "+1"})
+
+    async def set_status(self, sha: str, status: dict[str, Any]) -> None:
+        await self.write("POST", f"{self.root}/statuses/{sha}", status)
+
+    async def create_check_run(self, sha: str, run: dict[str, Any]) -> int:
+        return int((await self.write("POST", f"{self.root}/check-runs", run | {"head_sha": sha}))["id"])
+
+    async def update_check_run(self, run_id: int, run: dict[str, Any]) -> None:
+        await self.write("PATCH", f"{self.root}/check-runs/{run_id}", run)
+
+    async def create_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        request = {"head": branch, "base": base, "title": title, "body": body}
+        return Pull.model_validate(await self.write("POST", f"{self.root}/pulls", request))
+
+    async def merge(self, number: int, sha: str, method: str) -> None:
+        request = {"sha": sha, "merge_method": method}
+        await self.write("PUT", f"{self.root}/pulls/{number}/merge", request, "contents")
+
+    def _ours(self, pull: Pull) -> Pull:
+        if pull.repository_id != self.access.id:
+            raise Lost(f"The name {self.access.name} has passed to another repository.")
+        return pull
+
+    async def _optional(
+        self, feature: Feature, permission: str, fetch: Callable[[], Awaitable[list[T]]]
+    ) -> list[T] | None:
+        """None where we may not read it. A refusal costs quota, so it is remembered."""
+        refusal = (self.access.id, self.access.generation, feature)
+        if not self.may(permission, "read") or self.github.recalled.get(refusal, self.github.recall_s):
+            return None
+        try:
+            found = await fetch()
+        except Denied as denied:
+            if denied.status != 403:
+                raise
+            self.github.recalled.put(refusal, True)
+            self.working[feature] = False
+            return None
+        self.working[feature] = True
+        return found
+
+
+async def together(*reads: Awaitable[Any]) -> list[Any]:
+    """Side by side. None is left running when another fails."""
+    results = await asyncio.gather(*reads, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
+
+
+async def _unless_denied(read: Awaitable[list[T]]) -> list[T]:
+    """A free plan has no protection, an older server no rulesets, and a deleted branch neither."""
+    try:
+        return await read
+    except Denied:
+        return []
+
+
+def _classic_requirements(branch: Any) -> list[Requirement]:
+    required = (branch.get("protection") or {}).get("required_status_checks") or {}
+    if required.get("enforcement_level") == "off":
+        return []
+    apps = {check["context"]: check.get("app_id") for check in required.get("checks") or []}
+    names = dict.fromkeys([*(required.get("contexts") or []), *apps])
+    # -1 stands for any App.
+    return [Requirement(name=name, app_id=max(apps.get(name) or 0, 0) or None) for name in names]
+
+
+def _rule_requirements(rule: Any) -> list[Requirement]:
+    checks = rule["parameters"]["required_status_checks"] if rule["type"] == "required_status_checks" else []
+    return [Requirement(name=check["context"], app_id=check.get("integration_id")) for check in checks]

@@ -1,0 +1,81 @@
+"""Turns a hint into a look at GitHub, unless it is only the echo of something that we wrote."""
+
+from collections.abc import Sequence
+
+from sqlmodel import Session, col, func, or_, select
+
+from patchgate_contracts.facts import Hint
+from patchgate_publisher.core.ci import is_ours
+from patchgate_publisher.core.values import Account
+from patchgate_publisher.jobs.kinds import Look, Reconcile
+from patchgate_publisher.jobs.queue import put
+from patchgate_publisher.records import comment_key, pull_requests_at, review_key
+from patchgate_publisher.tables import Repository
+from patchgate_runtime.transaction import Transaction
+
+
+def is_noise(hint: Hint, account: Account | None) -> bool:
+    """Our own check, and whatever a bot says, need not even be stored."""
+    if hint.kind == "ci":
+        return _about_our_check(hint, account)
+    return (
+        hint.kind in ("review", "comment")
+        and (hint.sender or "").endswith("[bot]")
+        and (hint.action != "dismissed" or (account is not None and hint.sender == account.login))
+    )
+
+
+def take(tx: Transaction, hint: Hint, account: Account | None) -> None:
+    for repository in _meant(tx.session, hint):
+        project = repository.project
+        if hint.kind in ("installation", "repository") or not repository.reachable:
+            put(tx, project, Reconcile(locate=True, accepted=hint.action == "new_permissions_accepted"))
+        elif hint.number is None and hint.sha is None:
+            put(tx, project, Reconcile())
+        for number in _numbers(tx.session, project, hint):
+            put(tx, project, _look(hint, number, account))
+
+
+def _meant(session: Session, hint: Hint) -> Sequence[Repository]:
+    named = func.lower(Repository.name) == (hint.repository or "").lower()
+    if hint.kind == "installation":
+        meant = or_(
+            col(Repository.installation_id) == hint.installation_id, ~col(Repository.reachable), named
+        )
+    elif hint.repository_id is None:
+        meant = named
+    else:
+        meant = or_(col(Repository.id) == hint.repository_id, named & ~col(Repository.pinned))
+    return session.exec(select(Repository).where(meant)).all()
+
+
+def _numbers(session: Session, project: str, hint: Hint) -> list[int]:
+    if hint.sha and (hint.kind in ("ci", "rerun") or hint.number is None):
+        rows = pull_requests_at(session, project, hint.sha)
+        return [row.number for row in rows if row.open and not row.dormant]
+    return [hint.number] if hint.number else []
+
+
+def _look(hint: Hint, number: int, account: Account | None) -> Look:
+    if hint.kind == "rerun" and hint.sender and _about_our_check(hint, account):
+        return Look(number=number, reruns=frozenset([hint.sender]))
+    if hint.kind not in ("review", "comment"):
+        return Look(number=number, ci=True)
+    return Look(number=number, comments=True, only_about=_subject(hint))
+
+
+def _subject(hint: Hint) -> frozenset[str] | None:
+    """What the hint is about, in the words that our own writes are remembered by."""
+    if hint.object_id is None:
+        return None
+    if hint.kind == "review":
+        return frozenset([review_key(hint.object_id)])
+    if hint.review_id:
+        return frozenset([review_key(hint.review_id)])
+    return frozenset([comment_key(hint.object_id, inline=False)])
+
+
+def _about_our_check(hint: Hint, account: Account | None) -> bool:
+    return is_ours(hint.check) or (
+        hint.app_id is not None and account is not None and hint.app_id == account.app_id
+    )

@@ -1,0 +1,1 @@
+"""Work for GitHub: stored first, then done under a lease."""

@@ -1,0 +1,78 @@
+"""Brings the `patchgate` check on one commit in line with its pull requests."""
+
+import logging
+from dataclasses import replace
+
+from sqlmodel import Session
+
+from patchgate_publisher.core.answers import Denied
+from patchgate_publisher.core.ci import is_ours
+from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
+from patchgate_publisher.jobs.kinds import Gate
+from patchgate_publisher.jobs.work import Outcome, Work, nothing
+from patchgate_publisher.records import pull_requests_at
+from patchgate_publisher.tables import Check
+from patchgate_runtime.redaction import redact
+from patchgate_runtime.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+# What a write that was cut short may have left on the commit.
+_UNKNOWN = Shown(state="pending", reason="")
+
+
+async def show_gate(work: Work, task: Gate) -> Outcome:
+    def load(session: Session) -> tuple[list[Claim], Check | None]:
+        rows = pull_requests_at(session, work.project, task.sha)
+        claims = [Claim(row.number, row.head, row.open and not row.draft, row.gate) for row in rows]
+        return claims, session.get(Check, (work.project, task.sha))
+
+    claims, check = await work.read(load)
+    shown = _UNKNOWN if work.repeated else Shown.model_validate_json(check.shown_json) if check else None
+    wanted = decide([await _with_requirement(work, claim) for claim in claims], shown)
+    if (
+        wanted is None
+        or wanted == shown
+        or not (work.api.may("checks", "write") or work.api.may("statuses", "write"))
+    ):
+        return nothing
+    try:
+        run_id = await _write(work, task.sha, wanted, check.unfinished_run_id if check else None)
+    except Denied as denied:
+        log.warning("GitHub refused the check on %s (%s).", task.sha[:7], denied)
+        if denied.for_permission:
+            work.api.working["gate"] = False
+        return nothing
+    work.api.working["gate"] = True
+
+    def record(tx: Transaction) -> None:
+        shown_json = wanted.model_dump_json()
+        tx.session.merge(
+            Check(project=work.project, sha=task.sha, shown_json=shown_json, unfinished_run_id=run_id)
+        )
+
+    return record
+
+
+async def _with_requirement(work: Work, claim: Claim) -> Claim:
+    if not (claim.order and claim.order.only_if_required):
+        return claim
+    return replace(
+        claim, required=any(is_ours(each.name) for each in await work.api.required(claim.head.base))
+    )
+
+
+async def _write(work: Work, sha: str, wanted: Shown, run_id: int | None) -> int | None:
+    """Returns the check run that the next write should update. A completed run cannot be reopened."""
+    api, link = work.api, work.settings.issue_url(wanted.issue_id)
+    wanted = wanted.model_copy(update={"reason": redact(wanted.reason)})
+    if not (api.github.credentials.is_app and api.may("checks", "write")):
+        await api.set_status(sha, as_status(wanted, link))
+        return None
+    run = as_check_run(wanted, link)
+    # After a write that was cut short, only a new run is sure to be the newest and unfinished.
+    if run_id and not work.repeated:
+        await api.update_check_run(run_id, run)
+    else:
+        run_id = await api.create_check_run(sha, run)
+    return run_id if wanted.state == "pending" else None

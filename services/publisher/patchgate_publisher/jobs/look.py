@@ -1,0 +1,133 @@
+"""Reads a pull request, and tells policy what has changed."""
+
+import logging
+from dataclasses import dataclass
+
+from patchgate_contracts.facts import Ci, PersonsReview, PullRequestFacts
+from patchgate_publisher.core.answers import Denied
+from patchgate_publisher.core.ci import ci_poll_delay
+from patchgate_publisher.core.markers import is_our_writing
+from patchgate_publisher.core.people import opinions
+from patchgate_publisher.core.values import Pull, Review
+from patchgate_publisher.github.api import together
+from patchgate_publisher.jobs.conversation import Conversation
+from patchgate_publisher.jobs.kinds import Look, Reconcile
+from patchgate_publisher.jobs.queue import put
+from patchgate_publisher.jobs.work import Outcome, Work, nothing
+from patchgate_publisher.records import observe, reviews_of
+from patchgate_publisher.tables import PullRequest
+from patchgate_runtime.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    pull: Pull
+    facts: PullRequestFacts | None
+    conversation: Conversation
+    heard_until: float | None
+
+
+async def look(work: Work, task: Look) -> Outcome:
+    row, posted = await work.read(
+        lambda session: (
+            session.get(PullRequest, (work.project, task.number)),
+            {review.review_id for review in reviews_of(session, work.project, task.number)},
+        )
+    )
+    if row and task.only_about is not None and task.only_about <= set(row.heard):
+        return nothing
+    try:
+        pull = await work.api.pull(task.number)
+    except Denied as denied:
+        log.warning("Pull request %d cannot be read (%s).", task.number, denied)
+        return lambda tx: _forget(tx, work.project, task.number)
+    reading = await _read(work, task, pull, row, posted)
+    return lambda tx: _record(tx, work, task, reading)
+
+
+async def _read(
+    work: Work, task: Look, pull: Pull, row: PullRequest | None, posted: set[int | None]
+) -> _Reading:
+    # GitHub's clock counts seconds, so a change in the second of this read would leave no trace.
+    settled = work.api.clock > pull.updated_at.timestamp()
+    conversation = Conversation(work, pull, row.heard if row else [])
+    listened = task.comments or not row or not (pull.comments or pull.review_comments)
+    heard_until = pull.updated_at.timestamp() if listened and settled else None
+    if listened:
+        await conversation.read_comments()
+    for actor in sorted(task.reruns):
+        await conversation.hear_rerun(actor)
+    last = row.facts if row else None
+    if pull.state != "open":
+        ci, reviews = last.ci if last and last.head == pull.head else Ci(), last.reviews if last else []
+    elif row and row.dormant and row.head == pull.head and not (task.insist or conversation.has_command):
+        return _Reading(pull, None, conversation, heard_until)
+    else:
+        ci, all_reviews = await together(_ci(work, task, pull, last), work.api.reviews(pull.number))
+        reviews = await _peoples(work, all_reviews, posted, conversation)
+    facts = PullRequestFacts(
+        project=work.project,
+        number=pull.number,
+        serial=last.serial if last else 0,
+        head=pull.head,
+        state=pull.standing,
+        draft=pull.draft,
+        fork=pull.fork,
+        branch=pull.branch,
+        title=pull.title,
+        body=pull.body,
+        author=pull.author,
+        url=pull.html_url,
+        created_at=pull.created_at,
+        ci=ci,
+        reviews=reviews,
+    )
+    return _Reading(pull, facts, conversation, heard_until)
+
+
+async def _ci(work: Work, task: Look, pull: Pull, last: PullRequestFacts | None) -> Ci:
+    if pull.fork:
+        return Ci()
+    if last and last.head == pull.head and last.state == "open" and not task.ci:
+        return last.ci
+    return await work.api.ci(pull.head)
+
+
+async def _peoples(
+    work: Work, reviews: list[Review], posted: set[int | None], conversation: Conversation
+) -> list[PersonsReview]:
+    login = await work.api.login()
+    theirs = [
+        review
+        for review in reviews
+        if not (review.by_bot or review.id in posted or is_our_writing(review, login))
+        and await work.api.role(review.author) != "none"
+    ]
+    conversation.hear_reviews(theirs)
+    return opinions(theirs)
+
+
+def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
+    row = observe(tx, work.project, reading.pull)
+    row.heard_until = reading.heard_until
+    facts, last, now = reading.facts, row.facts, tx.now.timestamp()
+    if facts and (facts != last or task.insist):
+        # Looks at one pull request never overlap, so a later read gets a higher number. The clock keeps
+        # that true after a restore from a backup.
+        facts = facts.model_copy(update={"serial": max(facts.serial + 1, int(now * 1000))})
+        if not last or (last.head, last.ci, last.state) != (facts.head, facts.ci, facts.state):
+            watched = facts.state == "open" and not facts.fork
+            row.ci_changed_at = now
+            row.ci_due_at = now + ci_poll_delay(facts.ci, 0, work.settings.reconcile_s) if watched else None
+        row.facts_json, row.dormant = facts.model_dump_json(), False
+        tx.send(facts)
+    reading.conversation.record(tx, facts)
+
+
+def _forget(tx: Transaction, project: str, number: int) -> None:
+    """If it is the repository that is out of reach, its first reconcile afterwards looks again."""
+    if row := tx.session.get(PullRequest, (project, number)):
+        row.open = False
+    put(tx, project, Reconcile(locate=True), delay_s=5)

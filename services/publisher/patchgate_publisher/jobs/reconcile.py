@@ -1,0 +1,114 @@
+"""Polls a repository, so that no webhook is needed. An answer that has not changed costs no quota."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from patchgate_publisher.core.answers import Away, Denied, Limited, Lost
+from patchgate_publisher.core.ci import ci_poll_delay
+from patchgate_publisher.core.values import Pull
+from patchgate_publisher.github.api import Api
+from patchgate_publisher.github.locating import locate
+from patchgate_publisher.jobs import whereabouts
+from patchgate_publisher.jobs.kinds import Look, Reconcile
+from patchgate_publisher.jobs.queue import put
+from patchgate_publisher.jobs.work import Outcome, Work
+from patchgate_publisher.records import access_to
+from patchgate_publisher.tables import PullRequest
+from patchgate_runtime.transaction import Transaction
+
+RECONCILES_PER_LOCATE = 10
+CI_POLLS = 30
+
+
+async def reconcile(work: Work, task: Reconcile) -> Outcome:
+    repository, reconcile_s = work.repository, work.settings.reconcile_s
+    overdue = time.time() - repository.located_at > RECONCILES_PER_LOCATE * reconcile_s
+    if task.locate or overdue or repository.problem or not repository.reachable:
+        return await _locate(work, task)
+    try:
+        return await _poll(work)
+    except (Lost, Denied) as trouble:
+        return await _locate(work, task, trouble)
+
+
+async def _locate(work: Work, task: Reconcile, trouble: Exception | None = None) -> Outcome:
+    """Polls as well, unless polling is what has just failed."""
+    known = work.repository
+    try:
+        found = await locate(work.api.github, access_to(known))
+    except Lost as lost:
+        problem = str(lost)
+        return _then_again(work, lambda tx: whereabouts.lose(tx, known, task, problem))
+    except Away as away:
+        # One that was never reached shows why. An outage later on is only waited out.
+        if not known.reachable and not isinstance(away, Limited):
+            problem = f"{away} Check GITHUB_API_BASE and the network."
+            await work.save(lambda tx: whereabouts.lose(tx, known, task, problem))
+        raise
+    work.repository = await work.save(lambda tx: whereabouts.settle(tx, known, task, found))
+    work.api = Api(
+        work.api.github, found.access if not work.repository.pinned else access_to(work.repository)
+    )
+    if trouble is None and work.repository.reachable:
+        try:
+            return await _poll(work)
+        except (Lost, Denied) as again:
+            trouble = again
+    if trouble and not found.problem and access_to(known) == work.api.access:
+        problem = f"Pull requests cannot be read ({trouble}). Grant Pull requests: Read & write."
+        return _then_again(work, lambda tx: whereabouts.lose(tx, known, task, problem))
+    return _then_again(work, lambda _: None)
+
+
+async def _poll(work: Work) -> Outcome:
+    pulls = {pull.number: pull for pull in await work.api.open_pulls()}
+    rows, due = await work.read(lambda session: _known(session, work.project))
+    numbers = sorted(pulls.keys() | rows.keys())
+    looks = [n for n in numbers if _differs(pulls.get(n), rows.get(n), work.repository.since)]
+    changed = [
+        row.number for row in due if (facts := row.facts) and await work.api.ci(facts.head) != facts.ci
+    ]
+
+    def record(tx: Transaction) -> None:
+        for number in looks:
+            put(tx, work.project, Look(number=number, comments=True))
+        for number in changed:
+            put(tx, work.project, Look(number=number, ci=True))
+        for polled in due:
+            row, now = tx.session.get(PullRequest, (work.project, polled.number)), tx.now.timestamp()
+            if row and row.ci_due_at == polled.ci_due_at and (facts := row.facts):
+                row.ci_due_at = now + ci_poll_delay(
+                    facts.ci, now - row.ci_changed_at, work.settings.reconcile_s
+                )
+
+    return _then_again(work, record)
+
+
+def _known(session: Session, project: str) -> tuple[dict[int, Any], Sequence[PullRequest]]:
+    """The outline of each open pull request, and those whose CI is due to be read."""
+    ours = (col(PullRequest.project) == project, col(PullRequest.open))
+    names = ("number", "sha", "base", "draft", "dormant", "heard_until")
+    outlines = select(*(getattr(PullRequest, name) for name in names)).where(*ours)
+    due_at = col(PullRequest.ci_due_at)
+    due = select(PullRequest).where(*ours, due_at <= time.time()).order_by(due_at).limit(CI_POLLS)
+    return {row.number: row for row in session.exec(outlines)}, session.exec(due).all()
+
+
+def _differs(pull: Pull | None, row: Any, since: float) -> bool:
+    if pull is None or row is None or (pull.sha, pull.base) != (row.sha, row.base):
+        return True
+    updated_at = pull.updated_at.timestamp()
+    if row.dormant and updated_at < since:
+        return False
+    return bool(updated_at != row.heard_until or pull.draft != row.draft)
+
+
+def _then_again(work: Work, outcome: Outcome) -> Outcome:
+    def record(tx: Transaction) -> None:
+        outcome(tx)
+        put(tx, work.project, Reconcile(), work.settings.reconcile_s)
+
+    return record

@@ -1,0 +1,118 @@
+"""Changes to the publisher's tables that several jobs share, each with what must follow from it."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlmodel import Session, select
+
+from patchgate_contracts.facts import RepositoryStatus
+from patchgate_publisher.core.access import OFF, Feature
+from patchgate_publisher.core.values import Comment, Pull
+from patchgate_publisher.github.credentials import Access
+from patchgate_publisher.jobs.kinds import Dismiss, Gate
+from patchgate_publisher.jobs.queue import put
+from patchgate_publisher.tables import PullRequest, Repository, RoundReview
+from patchgate_runtime.transaction import Transaction
+
+
+def lock(tx: Transaction) -> None:
+    """One lock serves: no transaction spans a call to GitHub, whose quota is a far lower ceiling."""
+    tx.lock("jobs")
+
+
+def access_to(repository: Repository) -> Access:
+    return Access(
+        repository.name,
+        repository.id if repository.pinned else None,
+        repository.installation_id,
+        repository.permissions,
+        repository.generation,
+    )
+
+
+def announce(tx: Transaction, repository: Repository) -> None:
+    repository.serial += 1
+    tx.send(
+        RepositoryStatus(
+            project=repository.project,
+            serial=repository.serial,
+            repository=repository.name,
+            repository_id=repository.id if repository.pinned else None,
+            problem=repository.problem,
+            disabled=list(repository.disabled.values()),
+        )
+    )
+
+
+def note_features(tx: Transaction, project: str, working: Mapping[Feature, bool]) -> None:
+    repository = tx.session.get_one(Repository, project)
+    disabled = {name: remedy for name, remedy in repository.disabled.items() if name not in working}
+    disabled |= {feature: OFF[feature] for feature, works in working.items() if not works}
+    if disabled != repository.disabled:
+        repository.disabled = disabled
+        announce(tx, repository)
+
+
+def observe(tx: Transaction, project: str, pull: Pull) -> PullRequest:
+    """Records where a pull request stands, and takes back what we said of code that it no longer holds."""
+    row = tx.session.get(PullRequest, (project, pull.number))
+    standing = (pull.sha, pull.base, pull.state == "open", pull.draft)
+    if row is None:
+        row = PullRequest(project=project, number=pull.number, sha=pull.sha, base=pull.base, open=False)
+        tx.session.add(row)
+    if (row.sha, row.base, row.open, row.draft) == standing:
+        return row
+    commits = {row.sha, pull.sha}
+    if row.head != pull.head:
+        row.dormant = False
+        for review in standing_reviews(tx.session, project, pull.number, "APPROVED"):
+            if (review.sha, review.base) != (pull.sha, pull.base):
+                withdraw(tx, review, moved(pull))
+    row.sha, row.base, row.open, row.draft = standing
+    for sha in commits:
+        if any(each.gate_json for each in pull_requests_at(tx.session, project, sha)):
+            put(tx, project, Gate(sha=sha, urgent=True))
+    return row
+
+
+def moved(pull: Pull) -> str:
+    return f"The pull request has moved to {pull.sha[:7]} on {pull.base}, which this review did not cover."
+
+
+def withdraw(tx: Transaction, review: RoundReview, reason: str) -> None:
+    review.withdrawn = review.withdrawn or reason.replace("\0", "") or "The round was cancelled."
+    if review.standing:
+        put(tx, review.project, Dismiss(number=review.number))
+
+
+def hear(tx: Transaction, project: str, number: int, keys: Sequence[str]) -> None:
+    if row := tx.session.get(PullRequest, (project, number)):
+        row.heard = list(dict.fromkeys([*row.heard, *keys]))
+
+
+def review_key(review_id: int) -> str:
+    return f"review:{review_id}"
+
+
+def comment_key(comment_id: int, *, inline: bool) -> str:
+    return f"{'inline' if inline else 'comment'}:{comment_id}"
+
+
+def echoes_of(comment: Comment) -> list[str]:
+    """GitHub wraps a reply in a review of its own, and announces both."""
+    review = [review_key(comment.pull_request_review_id)] if comment.pull_request_review_id else []
+    return [comment_key(comment.id, inline=comment.inline), *review]
+
+
+def reviews_of(session: Session, project: str, number: int) -> Sequence[RoundReview]:
+    query = select(RoundReview).where(RoundReview.project == project, RoundReview.number == number)
+    return session.exec(query).all()
+
+
+def standing_reviews(session: Session, project: str, number: int, state: str) -> list[RoundReview]:
+    return [review for review in reviews_of(session, project, number) if review.standing == state]
+
+
+def pull_requests_at(session: Session, project: str, sha: str) -> Sequence[PullRequest]:
+    return session.exec(
+        select(PullRequest).where(PullRequest.project == project, PullRequest.sha == sha)
+    ).all()

@@ -1,0 +1,56 @@
+"""The publisher's settings. It alone is given GitHub's credentials."""
+
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from patchgate_runtime.settings import ServiceSettings
+
+GITHUB_COM = "https://api.github.com"
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Settings(ServiceSettings):
+    github_token: str | None = Field(None, validation_alias="GITHUB_TOKEN", repr=False)
+    github_app_id: str | None = Field(None, validation_alias="GITHUB_APP_ID", coerce_numbers_to_str=True)
+    github_app_private_key_file: Path | None = Field(None, validation_alias="GITHUB_APP_PRIVATE_KEY_FILE")
+    github_api_base: str = Field(GITHUB_COM, validation_alias="GITHUB_API_BASE")
+    reconcile_s: Seconds = Field(60, description="How often each repository is polled")
+    writes_per_minute: float = Field(60, ge=0, description="For each installation; 0 lifts all pacing")
+    git_host: str = Field("127.0.0.1", description="Where the read-only git endpoint listens")
+    git_port: int = Field(0, ge=0, le=65_535, description="0 takes any free port")
+    git_url: str | None = Field(None, description="The git endpoint, as runners reach it")
+    git_ticket_s: Seconds = Field(600, description="How long a runner's ticket lasts")
+    github_timeout_s: Seconds = Field(15, description="How long to wait for GitHub's answer")
+    github_retry_s: Seconds = Field(0.5, description="The first wait after an outage; it doubles")
+    github_retry_max_s: Seconds = Field(60, description="The longest wait after an outage")
+    github_listing_s: Seconds = Field(15, description="How long a new review may take to be listed")
+    job_lease_s: Seconds = Field(15, description="How long a dead publisher's work waits to be taken over")
+
+    @field_validator("github_api_base")
+    @classmethod
+    def _api_address(cls, typed: str) -> str:
+        url = urlsplit(typed if "://" in typed else f"https://{typed}")
+        if url.scheme not in ("http", "https") or not url.hostname or url.username:
+            raise ValueError("write an address such as https://github.example.com/api/v3")
+        if url.hostname in ("github.com", "www.github.com"):
+            return GITHUB_COM
+        return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
+
+    @field_validator("github_token")
+    @classmethod
+    def _one_word(cls, token: str | None) -> str | None:
+        if token and not all("!" <= letter <= "~" for letter in token):
+            raise ValueError("it holds a space or a character that no token has")
+        return token or None
+
+    @model_validator(mode="after")
+    def _whole_app(self) -> Self:
+        if bool(self.github_app_id) != bool(self.github_app_private_key_file):
+            raise ValueError("Set both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY_FILE, or neither.")
+        return self
+
+    def issue_url(self, issue_id: str | None) -> str | None:
+        return f"{self.public_url.rstrip('/')}/issues/{issue_id}" if self.public_url and issue_id else None

@@ -1,0 +1,83 @@
+"""Builds the publisher."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from patchgate_contracts.facts import Hint, ReadPullRequest, SurveyRepository, WatchRepository
+from patchgate_contracts.publishing import (
+    AnswerCommand,
+    CancelPost,
+    MergePullRequest,
+    OpenPullRequest,
+    PostReview,
+    ResolveFindings,
+    ShowGate,
+    WithdrawRequestedChanges,
+)
+from patchgate_contracts.runs import GrantSource
+from patchgate_publisher import diagnoses, hints, orders, questions
+from patchgate_publisher.github.client import GitHub
+from patchgate_publisher.jobs import dismiss, gate, kinds, look, post, pulls, reconcile, replies
+from patchgate_publisher.jobs.queue import put
+from patchgate_publisher.jobs.workers import Doers, Workers
+from patchgate_publisher.settings import Settings
+from patchgate_publisher.source import GitEndpoint
+from patchgate_runtime.service import M, Service
+from patchgate_runtime.stateful import StatefulService
+from patchgate_runtime.transaction import Transaction
+
+DOERS: Doers = {
+    kinds.Reconcile: reconcile.reconcile,
+    kinds.Look: look.look,
+    kinds.Post: post.post,
+    kinds.Gate: gate.show_gate,
+    kinds.Dismiss: dismiss.dismiss,
+    kinds.Answer: replies.answer,
+    kinds.Resolve: replies.resolve,
+    kinds.Open: pulls.open_pull_request,
+    kinds.Merge: pulls.merge,
+}
+
+
+def build(settings: Settings) -> Service:
+    github = GitHub(settings)
+    service = StatefulService("publisher", settings, migrations=Path(__file__).parent / "migrations/versions")
+    workers = Workers(service.store, github, settings, DOERS)
+    endpoint = GitEndpoint(service.store, workers, github, settings)
+
+    def on(kind: type[M], handle: Callable[[Transaction, M], object]) -> None:
+        def handler(tx: Transaction, message: M) -> None:
+            workers.within(tx, lambda tx: handle(tx, message))
+
+        service.on(kind, handler)
+
+    async def take_hint(hint: Hint) -> None:
+        # A second copy only causes a second look, so hints need no inbox.
+        account = github.credentials.known_account
+        if not hints.is_noise(hint, account):
+            await workers.transact(lambda tx: hints.take(tx, hint, account))
+
+    @asynccontextmanager
+    async def working() -> AsyncIterator[None]:
+        await workers.transact(orders.start_up)
+        async with github.transport.client, endpoint.running(), workers.running():
+            yield
+
+    service.work_on(Hint, take_hint)
+    on(WatchRepository, orders.watch)
+    on(PostReview, orders.post)
+    on(CancelPost, orders.cancel)
+    on(WithdrawRequestedChanges, orders.withdraw_requests)
+    on(ShowGate, orders.show_gate)
+    on(AnswerCommand, lambda tx, order: put(tx, order.project, kinds.Answer(order=order)))
+    on(ResolveFindings, lambda tx, order: put(tx, order.project, kinds.Resolve(order=order)))
+    on(OpenPullRequest, lambda tx, order: put(tx, order.project, kinds.Open(order=order)))
+    on(MergePullRequest, lambda tx, order: put(tx, order.project, kinds.Merge(order=order)))
+    service.answer(SurveyRepository, partial(questions.survey, github))
+    service.answer(ReadPullRequest, partial(questions.read_pull_request, service.store, workers))
+    service.answer(GrantSource, endpoint.grant)
+    service.examine(partial(diagnoses.examine, service.store, github, settings))
+    service.hold(working())
+    return service
