@@ -10,6 +10,7 @@ from patchgate_contracts.report import Finding
 from patchgate_runner.agent.answers import Question, Review, SecondLook
 from patchgate_runner.agent.parts import Part, describe, numbered_diff, shown
 from patchgate_runner.job import Job, Results
+from patchgate_runner.wording import excerpt
 
 MAX_FILES_LISTED = 150
 
@@ -17,13 +18,6 @@ MAX_FILES_LISTED = 150
 @cache
 def prompt_file(name: str) -> str:
     return files(__package__).joinpath("prompts", f"{name}.md").read_text(encoding="utf-8")
-
-
-def clip(text: str, limit: int) -> str:
-    """Keeps the start and the end."""
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-limit // 2 :]}"
 
 
 class Briefing:
@@ -50,9 +44,11 @@ class Briefing:
         for index, part in enumerate(parts):
             sections = [shared, *self._rules(part.paths)]
             if texts := to_rule_on[index]:
-                sections.append(self._data("Open findings, to rule on", clip("\n\n".join(texts), 40_000)))
+                sections.append(self._data("Open findings, to rule on", excerpt("\n\n".join(texts), 40_000)))
             if texts := dismissed[index]:
-                sections.append(self._data("Findings that a person dismissed", clip("\n".join(texts), 8000)))
+                sections.append(
+                    self._data("Findings that a person dismissed", excerpt("\n".join(texts), 8000))
+                )
             sections.append(self._data("The diff, with the head's line numbers", "\n".join(part.lines)))
             sections.append(self._task(index, len(parts)))
             questions.append(Question(_instructions("review"), "\n\n".join(sections), Review, self._seal))
@@ -61,12 +57,12 @@ class Briefing:
     def second_look(self, finding: Finding) -> Question[SecondLook]:
         sections = [self._purpose, *self._rules([finding.path or ""])]
         if file := self._files.get(finding.path or ""):
-            excerpt = _around(list(numbered_diff(file, None)), finding.line)
-            sections.append(self._data("The change to that file, near the lines in question", excerpt))
+            nearby = _around(list(numbered_diff(file, None)), finding.line)
+            sections.append(self._data("The change to that file, near the lines in question", nearby))
         report = _told(finding, finding.evidence, 6000)
         if reproduction := finding.reproduction:
             added = "".join(f"\n--- {path}\n{text}" for path, text in reproduction.files.items())
-            report += clip(f"\nreproduction: {reproduction.command}{added}", 12_000)
+            report += excerpt(f"\nreproduction: {reproduction.command}{added}", 12_000)
         sections += [self._data("The report", report), "Try to refute this report."]
         return Question(_instructions("second_look"), "\n\n".join(sections), SecondLook, self._seal)
 
@@ -76,9 +72,9 @@ class Briefing:
             yield self._fenced("guidance", "The project's instructions for reviews", instructions)
         if assignment.issue_title or assignment.issue_body:
             yield self._data(
-                "The issue", clip(f"{assignment.issue_title}\n\n{assignment.issue_body}", 12_000)
+                "The issue", excerpt(f"{assignment.issue_title}\n\n{assignment.issue_body}", 12_000)
             )
-        yield self._data("The pull request", clip(f"{assignment.title}\n\n{assignment.body}", 8000))
+        yield self._data("The pull request", excerpt(f"{assignment.title}\n\n{assignment.body}", 8000))
         yield f"The head is {change.head}. The merge base is {change.merge_base}."
 
     def _overview(self, so_far: Results) -> Iterator[str]:
@@ -86,11 +82,11 @@ class Briefing:
         listed = [describe(file) for file in changed[:MAX_FILES_LISTED]]
         if len(changed) > MAX_FILES_LISTED:
             listed.append(f"and {len(changed) - MAX_FILES_LISTED:,} more")
-        yield self._data("The files that it changes", clip("\n".join(listed), 12_000))
+        yield self._data("The files that it changes", excerpt("\n".join(listed), 12_000))
         ran = [f"{step.name}: {step.outcome}. {step.detail}" for step in so_far.steps]
         results = "\n".join([*ran, *so_far.notes, *so_far.omissions]) or "No checks ran."
         yield self._data(
-            "What the repository's checks and the audit of its tests showed", clip(results, 6000)
+            "What the repository's checks and the audit of its tests showed", excerpt(results, 6000)
         )
 
     def _rules(self, paths: Iterable[str]) -> Iterator[str]:
@@ -98,7 +94,7 @@ class Briefing:
         room = 40_000
         for name, text in sorted(self._job.rules.items(), key=lambda rule: rule[0].count("/")):
             if name.rpartition("/")[0] in folders and room > 0:
-                text = clip(text, min(room, 20_000))
+                text = excerpt(text, min(room, 20_000))
                 room -= len(text)
                 yield self._fenced("guidance", f"{shown(name)}, from the base branch", text)
 
@@ -134,9 +130,9 @@ def _place(finding: Finding) -> str:
 
 def _told(finding: Finding, evidence: str, limit: int) -> str:
     text = f"{finding.severity}, from the {finding.source}, at {_place(finding)}: {finding.title}"
-    return "\n".join(filter(None, [text, clip(finding.detail, limit), clip(evidence, limit)]))
+    return "\n".join(filter(None, [text, excerpt(finding.detail, limit), excerpt(evidence, limit)]))
 
 
 def _around(diff: list[str], line: int | None) -> str:
     at = next((index for index, text in enumerate(diff) if text.startswith(f"{line or 0:>4} ")), 0)
-    return clip("\n".join([diff[0], *diff[max(1, at - 80) : at + 80]]), 16_000)
+    return excerpt("\n".join([diff[0], *diff[max(1, at - 80) : at + 80]]), 16_000)

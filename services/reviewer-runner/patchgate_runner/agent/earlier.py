@@ -80,17 +80,20 @@ async def settle(
     return still_open
 
 
-def lifted(so_far: Results, rulings: Sequence[Ruling], results: Results) -> None:
-    """Adds the findings of the checks and the audit that the model rules to be what the issue asks for.
+def intended(job: Job, so_far: Results, rulings: Sequence[Ruling]) -> list[str]:
+    """The findings of the checks and the audit that the model rules to be what the issue asks for.
 
-    A test that is red in the pull request's own suite is not among them: its author has it to mend.
+    A check that is red at the head is never among them: if the change is wanted, its tests must follow.
     """
     cleared = _clearing(rulings)
+    green = {step.name for step in so_far.steps if step.outcome == "passed"}
+    ids = []
     for finding in so_far.findings:
         ruling = cleared.get(finding.id)
-        if ruling and ruling.ruling == "intended" and (finding.source == "audit" or finding.carried):
-            results.fixed.append(finding.id)
-            results.notes.append(f"The model ruled this intended: {finding.title}. {ruling.reason[:500]}")
+        if ruling and ruling.ruling == "intended" and (finding.source == "audit" or finding.check in green):
+            job.log(f"Ruled to be intended: {finding.title}. {ruling.reason[:500]}")
+            ids.append(finding.id)
+    return ids
 
 
 def _clearing(rulings: Sequence[Ruling]) -> dict[str, Ruling]:

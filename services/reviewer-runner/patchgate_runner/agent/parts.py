@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from patchgate_runner.change import FileChange
+from patchgate_runner.diff import numbered
 
 FreshLines = Mapping[str, frozenset[int]] | None
 
 MAX_LINE = 2000
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+_HUNK_START = re.compile("^(?=@@ )", re.MULTILINE)
 _CONTENT = {
     "binary": "binary, not shown",
     "submodule": "a submodule",
@@ -45,25 +46,17 @@ def describe(file: FileChange) -> str:
     return f"{shown(file.path)} ({'; '.join(facts)})"
 
 
-def head_lines(file: FileChange) -> Iterator[tuple[int | None, str]]:
-    """Each line of the patch, with its number at the head if it has one."""
-    number = 0
-    for line in file.patch.removesuffix("\n").split("\n") if file.patch else ():
-        if hunk := _HUNK.match(line):
-            number = int(hunk[1]) - 1
-        in_head = line[:1] in ("+", " ", "")
-        number += in_head
-        yield number if in_head else None, line
-
-
 def numbered_diff(file: FileChange, fresh_lines: FreshLines) -> Iterator[str]:
     """Models miscount from hunk headers, so every line of the head carries its number."""
     yield f"=== {describe(file)}"
     fresh = (fresh_lines or {}).get(file.path, frozenset())
-    for number, line in () if file.left_out else head_lines(file):
-        rest = f" [and {len(line) - MAX_LINE:,} more characters]" if len(line) > MAX_LINE else ""
-        text = line[:MAX_LINE].removesuffix("\r")
-        yield f"{number or '':>4}{'*' if number in fresh else ' '}{text}{rest}"
+    for hunk in () if file.left_out else filter(None, _HUNK_START.split(file.patch)):
+        yield hunk.partition("\n")[0]
+        for number, line in numbered(hunk):
+            label = "" if line[0] == "-" else number
+            rest = f" [and {len(line) - MAX_LINE:,} more characters]" if len(line) > MAX_LINE else ""
+            text = line[:MAX_LINE].removesuffix("\r")
+            yield f"{label:>4}{'*' if number in fresh else ' '}{text}{rest}"
 
 
 def split(files: Sequence[FileChange], fresh_lines: FreshLines, size: int) -> list[Part]:

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 from patchgate_contracts.report import Finding
 from patchgate_runner.agent.answers import Claim
-from patchgate_runner.agent.parts import head_lines
+from patchgate_runner.diff import numbered
 from patchgate_runner.job import Job
 from patchgate_runner.sandbox.protocol import CHECKOUT, Workspace
 
@@ -83,8 +83,8 @@ class Places(AsyncExitStack):
 
     def _diff(self, path: str) -> dict[int, str]:
         if path not in self._in_diff:
-            lines = head_lines(self._changed[path]) if path in self._changed else ()
-            self._in_diff[path] = {number: text[1:] for number, text in lines if number}
+            lines = numbered(self._changed[path].patch) if path in self._changed else ()
+            self._in_diff[path] = {number: text[1:] for number, text in lines if text[0] != "-"}
         return self._in_diff[path]
 
     async def _file(self, path: str) -> dict[int, str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 from urllib.parse import urlsplit
 
+from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import Provider
 from patchgate_runner.agent.answers import A, Question
 from patchgate_runner.agent.budget import Allowance
@@ -56,13 +57,6 @@ _loaded: dict[Provider, Ask] = {}
 _loading = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    ok: bool
-    # One line: what would be used, or what is wrong and how to mend it.
-    detail: str
-
-
 def endpoint_for(provider: Provider, model: str | None) -> Endpoint:
     """Reads the environment. Raises SetupError where something is missing."""
     if not model:
@@ -93,13 +87,13 @@ async def asker(endpoint: Endpoint) -> Ask:
 def diagnose(provider: Provider, model: str | None) -> Diagnosis:
     """Whether a review could start. It uses no network, so it cannot tell whether the key is right."""
     if provider == "checks":
-        return Diagnosis(True, "No model: reviews run the checks and the test audit.")
+        return Diagnosis(name="Model", ok=True, detail="No model: reviews run the checks and the test audit.")
     try:
         endpoint = endpoint_for(provider, model)
     except SetupError as error:
-        return Diagnosis(False, str(error))
+        return Diagnosis(name="Model", ok=False, detail=str(error))
     through = f", through {endpoint.program}" if endpoint.program else ""
-    return Diagnosis(True, f"{provider}:{model} at {endpoint.host}{through}")
+    return Diagnosis(name="Model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}")
 
 
 def warm_up(provider: Provider, model: str | None) -> None:

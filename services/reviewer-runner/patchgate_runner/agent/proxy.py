@@ -67,7 +67,8 @@ class Proxy(Generic[A]):
         await response(scope, receive, send)
 
     async def _exchange(self, request: Request) -> Response:
-        path = _PATHS[self._endpoint.vendor]
+        vendor, model = self._endpoint.vendor, self._endpoint.model
+        path = _PATHS[vendor]
         if (request.method, request.url.path) != ("POST", path):
             return _refusal(f"only POST {path} is allowed")
         if not 0 < int(request.headers.get("content-length", 0)) <= MAX_REQUEST:
@@ -76,7 +77,7 @@ class Proxy(Generic[A]):
             try:
                 raw = await request.body()
                 body = json.loads(raw)
-                reason = "the review is over" if self.result.done() else objection(body, self._endpoint.model)
+                reason = "the review is over" if self.result.done() else objection(body, vendor, model)
             except (ValueError, TypeError, AttributeError, RecursionError, ClientDisconnect):
                 reason = "that is not a request for a model"
             if reason:

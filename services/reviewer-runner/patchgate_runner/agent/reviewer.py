@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from patchgate_contracts.report import Finding, Step
 from patchgate_runner.agent.answers import Review
 from patchgate_runner.agent.budget import CHARS_PER_TOKEN, MIN_TURNS, Cap
-from patchgate_runner.agent.earlier import Earlier, follow_up, lifted, settle
+from patchgate_runner.agent.earlier import Earlier, follow_up, intended, settle
 from patchgate_runner.agent.panel import Panel
 from patchgate_runner.agent.parts import Part, shown, split
 from patchgate_runner.agent.places import Places
@@ -30,9 +30,6 @@ class _Reading:
 async def review_with_model(job: Job, so_far: Results, checks: Checks) -> Results:
     """Returns this stage's share only. Raises ReviewFailed when there is no verdict."""
     own = [finding for finding in job.assignment.open_findings if finding.source == "agent"]
-    if not job.change.files:
-        step = Step(name="model", outcome="skipped", detail="There is no change to read.")
-        return Results(fixed=[finding.id for finding in own], steps=[step])
     panel, results = Panel(job), Results()
     async with Places(job) as places:
         earlier = await follow_up(job, places, own)
@@ -41,7 +38,7 @@ async def review_with_model(job: Job, so_far: Results, checks: Checks) -> Result
         dismissed = [await places.follow(each) for each in job.assignment.dismissed_findings if any(claimed)]
     results.omissions += reading.omissions
     rulings = [ruling for review in reading.reviews for ruling in review.rulings]
-    lifted(so_far, rulings, results)
+    results.fixed += intended(job, so_far, rulings)
     still_open = await settle(panel, earlier, rulings, results)
     candidates = _unsaid(job, merged(claimed), dismissed, earlier, {each.id for each in still_open})
     vetted = await vet(job, panel, checks, candidates, results)

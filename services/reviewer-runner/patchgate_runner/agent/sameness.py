@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from patchgate_contracts.report import Finding
+from patchgate_runner.verdict import SEVERITIES
 
-RANK = {"high": 0, "medium": 1, "low": 2}
 _NEAR = 3
 
 
 def merged(by_part: Sequence[Sequence[Finding]]) -> list[Finding]:
     """One finding for each defect, gravest first. Of duplicates, the gravest and best supported is kept."""
     every = [(part, finding) for part, findings in enumerate(by_part) for finding in findings]
-    every.sort(key=lambda entry: (RANK[entry[1].severity], entry[1].reproduction is None))
+    every.sort(key=lambda entry: (_rank(entry[1]), entry[1].reproduction is None))
     kept: list[Finding] = []
     by_path: dict[str | None, list[tuple[int, Finding]]] = defaultdict(list)
     for part, finding in every:
@@ -34,12 +34,16 @@ def repeats(new: Finding, known: Finding, *, line_survives: bool) -> bool:
     if worded_alike(new, known):
         return not line_survives or _gap(new, known) <= _NEAR
     # A graver claim in other words is not silenced by a lesser one that shares its line.
-    return line_survives and _gap(new, known) == 0 and RANK[new.severity] >= RANK[known.severity]
+    return line_survives and _gap(new, known) == 0 and _rank(new) >= _rank(known)
 
 
 def worded_alike(one: Finding, other: Finding) -> bool:
     ours, theirs = (set(re.findall(r"\w+", finding.title.casefold())) for finding in (one, other))
     return len(ours & theirs) >= 0.6 * len(ours | theirs)
+
+
+def _rank(finding: Finding) -> int:
+    return SEVERITIES.index(finding.severity)
 
 
 def _gap(one: Finding, other: Finding) -> int:

@@ -20,6 +20,7 @@ _FORBIDDEN_FIELDS = (
     "background",
     "prompt",
 )
+_TURNS = {"anthropic": "messages", "openai": "input"}
 _LOCAL_TOOLS = (None, "custom", "function", "namespace")
 
 
@@ -37,7 +38,7 @@ class Heard:
     broken: str | None = "The response ended early."
 
 
-def objection(request: Json, model: str) -> str | None:
+def objection(request: Json, vendor: Vendor, model: str) -> str | None:
     if request.get("model") != model:
         return f"only the model {model} may be used"
     if name := next((name for name in _FORBIDDEN_FIELDS if request.get(name)), None):
@@ -48,11 +49,11 @@ def objection(request: Json, model: str) -> str | None:
             return "only tools that run in the sandbox may be used"
         if _is_reference(node):
             return "content must be sent whole, not by reference"
-    return None
+    return None if isinstance(request.get(_TURNS[vendor]), list) else f"{_TURNS[vendor]} must be a list"
 
 
 def with_message(request: Json, vendor: Vendor, text: str) -> Json:
-    name = "messages" if vendor == "anthropic" else "input"
+    name = _TURNS[vendor]
     return {**request, name: [*request[name], {"role": "user", "content": text}]}
 
 
@@ -82,10 +83,9 @@ def _objects(value: object) -> Iterator[Json]:
 
 
 def _is_local(tool: Json) -> bool:
-    inner = tool.get("tools") or []
-    return (tool.get("type") in _LOCAL_TOOLS or tool.get("execution") == "client") and all(
-        map(_is_local, inner)
-    )
+    kind = tool.get("type")
+    local = kind in _LOCAL_TOOLS or (kind == "tool_search" and tool.get("execution") == "client")
+    return local and all(map(_is_local, tool.get("tools") or []))
 
 
 def _is_reference(node: Json) -> bool:

@@ -1,0 +1,164 @@
+"""A model or a provider that misbehaves never yields a clean review."""
+
+import asyncio
+
+import pytest
+
+from patchgate_runner.agent import budget
+from patchgate_runner.agent.providers import diagnose
+from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_testkit.model import ScriptedModel, answer, call, cut_off, error, finding, review, say, stall
+from tests.support.nats import free_port
+from tests.support.waiting import until
+
+PROVIDERS = ["anthropic:scripted", "anthropic:claude-sonnet-5-5", "openai:scripted", "openai-chat:scripted"]
+LOOK = call("diff", path="cart.py")
+
+
+def answers_when_hurried(conversation):
+    return review() if "Give your answer now" in conversation.text else LOOK
+
+
+@pytest.mark.parametrize("by", PROVIDERS)
+async def test_prose_cut_off_json_and_empty_answers_fail_the_run(shop, model, by):
+    for reply in (say("Looks good to me!"), cut_off(), say(""), answer({"summary": "Fine."})):
+        model.script(reply)
+        meter = Meter()
+
+        with pytest.raises(ReviewFailed, match=r"did not answer in the form|cut off"):
+            await shop.review(by=by, meter=meter)
+
+        assert meter.usage.input_tokens > 0
+
+
+async def test_a_model_that_mends_its_answer_when_told_is_heard(shop, model):
+    model.script(say("Looks good to me!"), review())
+
+    assert (await shop.review()).verdict == "approved"
+
+
+async def test_a_model_that_calls_tools_for_ever_is_stopped_at_the_cap_on_tokens(shop, model):
+    model.script(LOOK)
+    meter = Meter()
+
+    with pytest.raises(ReviewFailed, match="max_run_tokens is 30,000"):
+        await shop.review(max_run_tokens=30_000, meter=meter)
+
+    assert 10_000 < meter.usage.input_tokens + meter.usage.output_tokens <= 30_000
+
+
+@pytest.mark.parametrize(
+    ("settings", "cap"),
+    [
+        ({"max_run_tokens": 30_000}, "max_run_tokens is 30,000"),
+        ({"max_issue_cost_usd": 0.01, "by": "anthropic:claude-sonnet-5-5"}, "max_issue_cost_usd is 0.01"),
+        ({}, f"{budget.MAX_TURNS} turns"),
+    ],
+)
+async def test_a_model_that_is_hurried_by_a_cap_gives_an_incomplete_review(shop, model, settings, cap):
+    model.script(answers_when_hurried)
+
+    report = await shop.review(**settings)
+
+    assert (report.verdict, report.complete) == ("commented", False)
+    assert cap in report.omissions[0] and "cart.py" in report.omissions[0]
+
+
+async def test_a_finding_that_the_budget_leaves_without_a_second_look_stands_and_that_is_said(shop, model):
+    model.script(review(finding("cart.py", 6)))
+
+    report = await shop.review(by="anthropic:claude-sonnet-5-5", max_issue_cost_usd=0.0001)
+
+    assert (report.verdict, report.complete) == ("changes_requested", False)
+    assert "no second look" in report.omissions[0]
+
+
+async def test_a_stream_that_stalls_is_stopped_at_the_deadline(shop, model):
+    model.script(stall())
+
+    with pytest.raises(ReviewFailed, match="run_timeout_s"):
+        await shop.review(by="anthropic:claude-sonnet-5-5", run_timeout_s=2)
+
+    await until(lambda: model.held == 0, "the connection to close")
+
+
+async def test_cancelling_a_review_hangs_up_on_the_model(shop, model):
+    model.hold()
+    running = asyncio.create_task(shop.review())
+    await until(lambda: model.held == 1, "the request")
+
+    running.cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    await until(lambda: model.held == 0, "the connection to close")
+
+
+@pytest.mark.parametrize("by", ["anthropic:scripted", "openai:scripted"])
+async def test_a_busy_provider_is_waited_out(shop, model, by):
+    model.interject(error(429), error(529))
+
+    report = await shop.review(by=by)
+
+    assert (report.verdict, model.request_count, report.usage.requests) == ("approved", 3, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [error(429, "Slow down.", retry_after_s=3000), error(429, "insufficient_quota"), error(400, "No.")],
+)
+async def test_a_refusal_that_waiting_cannot_mend_fails_at_once_in_the_providers_words(shop, model, reply):
+    model.script(reply)
+
+    with pytest.raises(ReviewFailed, match=f"answered {reply.status}.*{reply.message}"):
+        await shop.review()
+
+    assert model.request_count == 1
+
+
+@pytest.mark.parametrize("by", ["anthropic:scripted", "openai:scripted"])
+async def test_a_wrong_key_gets_a_message_that_names_its_variable_and_not_its_value(shop, model, by):
+    model.script(lambda conversation: error(401, f"Incorrect key: {conversation.key}"))
+
+    with pytest.raises(ReviewFailed, match=f"{by.split(':')[0].upper()}_API_KEY") as failure:
+        await shop.review(by=by)
+
+    assert model.requests[0].key not in f"{failure.value} {shop.log}"
+
+
+async def test_a_server_that_is_not_there_gets_a_message_that_names_the_variable(shop, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
+
+    with pytest.raises(ReviewFailed, match=r"no answer from the model.*ANTHROPIC_BASE_URL"):
+        await shop.review()
+
+
+async def test_a_server_that_only_speaks_chat_needs_no_key_and_is_named_its_provider(shop, monkeypatch):
+    async with ScriptedModel(speaks=("chat",)).serving() as local:
+        monkeypatch.setenv("OPENAI_BASE_URL", f" {local.url}/v1/ ")
+        monkeypatch.delenv("OPENAI_API_KEY")
+
+        with pytest.raises(ReviewFailed, match="use openai-chat:llama"):
+            await shop.review(by="openai:llama")
+
+        assert (await shop.review(by="openai-chat:llama")).verdict == "approved"
+
+
+@pytest.mark.parametrize(
+    ("provider", "environment", "ok", "words"),
+    [
+        ("checks", {}, True, "No model"),
+        ("anthropic", {}, False, "Set ANTHROPIC_API_KEY"),
+        ("anthropic", {"ANTHROPIC_API_KEY": "key\n"}, True, "anthropic:some-model"),
+        ("openai", {"OPENAI_API_KEY": "\ufeffkey"}, False, "OPENAI_API_KEY holds a character"),
+        ("openai-chat", {"OPENAI_BASE_URL": "localhost:8080"}, False, "must start with http"),
+        ("codex", {"OPENAI_API_KEY": "key", "PATH": "/nonexistent"}, False, "codex is not on"),
+    ],
+)
+def test_a_diagnosis_says_what_is_missing(monkeypatch, provider, environment, ok, words):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+
+    diagnosis = diagnose(provider, "some-model")
+
+    assert diagnosis.ok == ok and words in diagnosis.detail
