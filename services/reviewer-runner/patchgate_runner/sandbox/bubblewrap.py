@@ -171,13 +171,15 @@ def _readable_by_all(source: Path) -> bool:
 @asynccontextmanager
 async def _spawned(command: Sequence[str], descriptors: Sequence[int] = ()) -> AsyncIterator[Streams]:
     # A socket, because a pipe can be opened again through /proc. No environment, because /proc shows it.
-    ours, theirs = socket.socketpair()
-    with theirs:
-        reader, writer = await asyncio.open_connection(sock=ours)
+    # One for each direction, since a command that makes its output non-blocking must not reach the input.
+    (ours, theirs), (our_input, their_input) = socket.socketpair(), socket.socketpair()
+    with theirs, their_input:
+        reader, output = await asyncio.open_connection(sock=ours)
+        _, writer = await asyncio.open_connection(sock=our_input)
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
-                stdin=theirs,
+                stdin=their_input,
                 stdout=theirs,
                 stderr=theirs,
                 env={},
@@ -187,11 +189,13 @@ async def _spawned(command: Sequence[str], descriptors: Sequence[int] = ()) -> A
             )
         except BaseException:
             writer.close()
+            output.close()
             raise
     try:
         yield reader, writer
     finally:
         writer.transport.abort()
+        output.transport.abort()
         if process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
