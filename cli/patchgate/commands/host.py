@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def host(
+    clones: Annotated[
+        list[str] | None,
+        typer.Argument(help="Clones whose origin is a project, or KEY=PATH; default: this one"),
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="claude-code or codex; default: the one that is installed")
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option(help="Any other agent: a template, run without a shell")
+    ] = None,
+    resume_command: Annotated[
+        str | None, typer.Option(help="The template for a session's later messages")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="Default: the agent's own")] = None,
+    agent_arg: Annotated[
+        list[str] | None, typer.Option(help="One more argument for the agent; repeatable")
+    ] = None,
+    pass_env: Annotated[
+        list[str] | None, typer.Option(help="One more variable for the agent; repeatable")
+    ] = None,
+    slots: Annotated[int, typer.Option(min=1, max=64, help="Agents at once")] = 1,
+    timeout: Annotated[float, typer.Option(min=1, help="Seconds that an agent gets for one message")] = 3600,
+    data: Annotated[
+        Path | None, typer.Option(envvar="PATCHGATE_DATA_DIR", help="Where working trees are kept")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="The gateway; default: PATCHGATE_URL")] = None,
+) -> None:
+    """Run a coding agent on approved tasks and their fixes. Needs a host's token in PATCHGATE_TOKEN."""
+    from patchgate.client import locate
+    from patchgate.host import agents, environment, job, serving
+    from patchgate.signals import run_until_stopped
+    from patchgate_runtime.settings import default_data_dir
+
+    chosen = agents.choose(agent, command, resume_command, model, agent_arg or [])
+    variables = environment.for_agent(chosen.variables, pass_env or [])
+    folder = (data or default_data_dir()).expanduser().absolute()
+    options = job.Options(chosen, variables, slots, timeout)
+    run_until_stopped(serving.serve(locate(url), clones or ["."], folder, options))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Agents")(host)

@@ -1,0 +1,1 @@
+"""Creates the GitHub App through GitHub's manifest flow."""

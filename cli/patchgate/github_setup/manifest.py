@@ -1,0 +1,123 @@
+"""Where the App is created, and what it asks for."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from patchgate_runtime.errors import SetupError
+
+MAX_NAME_CHARS = 34
+WEBHOOK_PATH = "/webhooks/github"
+
+
+@dataclass(frozen=True)
+class Site:
+    web: str
+    api: str
+
+
+@dataclass(frozen=True)
+class Permission:
+    name: str
+    level: str
+    purpose: str
+    events: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    site: Site
+    name: str
+    organisation: str | None
+    public_url: str | None
+    permissions: list[Permission]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name) <= MAX_NAME_CHARS:
+            raise SetupError(f"An App's name has 1 to {MAX_NAME_CHARS} characters. Correct --name.")
+
+    @property
+    def form_url(self) -> str:
+        owner = f"/organizations/{self.organisation}" if self.organisation else ""
+        return f"{self.site.web}{owner}/settings/apps/new"
+
+    def manifest(self, redirect_url: str) -> dict[str, Any]:
+        manifest: dict[str, Any] = {
+            "name": self.name,
+            "description": "Reviews pull requests, and proves its findings by running them.",
+            "url": self.public_url or self.site.web,
+            "redirect_url": redirect_url,
+            "public": False,
+            "default_permissions": {each.name: each.level for each in self.permissions},
+        }
+        # GitHub refuses events for an App that has no webhook.
+        if self.public_url:
+            manifest["hook_attributes"] = {"url": self.public_url + WEBHOOK_PATH, "active": True}
+            manifest["default_events"] = [event for each in self.permissions for event in each.events]
+        return manifest
+
+
+def least_permissions(*, gate: bool, commands: bool, merge: bool) -> list[Permission]:
+    reviews = ("pull_request", "pull_request_review", "pull_request_review_comment")
+    checks = ("check_run", "check_suite")
+    permissions = [
+        Permission("metadata", "read", "Find the repository, its rules and who may write", ("repository",)),
+        Permission("pull_requests", "write", "Post reviews, and open a task's pull request", reviews),
+        Permission("contents", "write", "Fetch the code, resolve fixed threads, and merge once approved")
+        if merge
+        else Permission("contents", "read", "Fetch the code"),
+        Permission("checks", "write", "Read CI, and show the patchgate check", checks)
+        if gate
+        else Permission("checks", "read", "Read CI", checks),
+        Permission("statuses", "read", "Read CI", ("status",)),
+    ]
+    if commands:
+        permissions.append(Permission("issues", "read", "Hear /patchgate comments", ("issue_comment",)))
+    return permissions
+
+
+def parse_site(typed: str) -> Site:
+    """Takes a host name, or the address of any page or of the API."""
+    url = _web_address(typed, "--github-url").copy_with(path="", query=None, fragment=None)
+    if url.host in ("github.com", "www.github.com", "api.github.com"):
+        return Site("https://github.com", "https://api.github.com")
+    if url.host.endswith(".ghe.com"):
+        host = url.host.removeprefix("api.")
+        return Site(f"https://{host}", f"https://api.{host}")
+    return Site(str(url), f"{url}/api/v3")
+
+
+def parse_organisation(typed: str) -> str:
+    found = re.fullmatch(
+        r"(?:\S+?[.:]\S+?/(?:orgs/|organizations/)?|@)?([\w-]{1,39})/?", typed.strip(), re.ASCII
+    )
+    if not found:
+        raise SetupError(f"{typed!r} is not an organisation's name. Write it as in --org acme.")
+    return found[1]
+
+
+def parse_public_url(typed: str) -> str:
+    url = _web_address(typed, "--public-url")
+    try:
+        local = ipaddress.ip_address(url.host).is_loopback
+    except ValueError:
+        local = url.host == "localhost"
+    if local:
+        raise SetupError(
+            f"GitHub cannot send webhooks to {url.host}. Leave --public-url out, and patchgate polls."
+        )
+    return str(url.copy_with(query=None, fragment=None)).rstrip("/").removesuffix(WEBHOOK_PATH)
+
+
+def _web_address(typed: str, option: str) -> httpx.URL:
+    text = typed.strip()
+    try:
+        url = httpx.URL(text if "://" in text else f"https://{text}")
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", url.host) or url.userinfo:
+        raise SetupError(f"{option} is not a web address. Write it as https://host.")
+    return url

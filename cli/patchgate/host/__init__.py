@@ -1,0 +1,1 @@
+"""Runs coding agents for tasks, and speaks only HTTP to the gateway."""

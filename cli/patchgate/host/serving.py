@@ -1,0 +1,152 @@
+"""The host's life: find its projects, then claim work until it is stopped."""
+
+import asyncio
+import fcntl
+import hashlib
+import shutil
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import typer
+
+from patchgate.client import Address, ApiError, segment
+from patchgate.host import keeper
+from patchgate.host.gateway import Gateway
+from patchgate.host.job import Job, Options
+from patchgate.host.processes import Failure
+from patchgate.host.remote import Clone, Remote
+from patchgate_contracts.hosts import Offer, Work
+from patchgate_runtime.errors import SetupError
+from patchgate_runtime.redaction import redact
+
+RETRY_S = 2
+TIDY_S = 3600
+
+
+async def serve(address: Address, clones: list[str], data: Path, options: Options) -> None:
+    # Keeps the agent, which runs as the same user, from reading this process's environment and memory.
+    keeper.prctl(keeper.PR_SET_DUMPABLE, 0)
+    # Sessions belong to a token, so two hosts on one machine share nothing.
+    folder = data / "hosts" / hashlib.sha256(address.token.encode()).hexdigest()[:12]
+    with _alone_in(folder):
+        async with httpx.AsyncClient(**address.httpx_options()) as http:
+            gateway = Gateway(http)
+            remotes = dict([await _remote(gateway, typed, folder) for typed in clones])
+            await Host(gateway, remotes, folder / "issues", options).run()
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to {folder} ({error.strerror}). Choose another with --data."
+        ) from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError("A host with this token is running already. Give each host its own.") from None
+        yield
+
+
+async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remote]:
+    named, _, path = ("", "", typed) if Path(typed).exists() or "=" not in typed else typed.partition("=")
+    clone = await Clone.read(Path(path).expanduser())
+    try:
+        key = await gateway.project_key(named or clone.repository)
+    except ApiError as error:
+        hint = (
+            " If the origin goes by another name, write KEY=PATH."
+            if error.status == 404 and not named
+            else ""
+        )
+        raise SetupError(f"{error}{hint}") from None
+    remote = Remote(clone, folder / "projects" / segment(key))
+    try:
+        await remote.default_branch()
+    except Failure as error:
+        raise SetupError(redact(f"Cannot read the origin of {path} without a prompt. {error}")) from None
+    return key, remote
+
+
+class Host:
+    def __init__(self, gateway: Gateway, remotes: dict[str, Remote], folder: Path, options: Options) -> None:
+        self._gateway, self._remotes, self._folder, self._options = gateway, remotes, folder, options
+        agent = options.agent
+        self._offer = Offer(
+            agent=agent.name, model=agent.model, projects=[*remotes], instance=uuid.uuid4().hex
+        )
+        self._slots = asyncio.Semaphore(options.slots)
+        self._issues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def run(self) -> None:
+        work = await self._introduce()
+        _tell(f"Ready to run {self._offer.agent} for {', '.join(self._remotes)}. Ctrl-C stops.")
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._tidy())
+                while True:
+                    await self._slots.acquire()
+                    tasks.create_task(self._do(work or await self._claim()))
+                    work = None
+        except* ApiError as refusals:
+            raise refusals.exceptions[0] from None
+
+    async def _introduce(self) -> Work | None:
+        try:
+            return await self._gateway.claim(self._offer, wait=False)
+        except ApiError as error:
+            if error.status == 403 and "banned" not in str(error):
+                remedy = "Create one with `patchgate token create NAME --role host`, and set PATCHGATE_TOKEN."
+                raise SetupError(f"This is not a host's token. {remedy}") from None
+            raise
+
+    async def _claim(self) -> Work:
+        away = False
+        while True:
+            try:
+                work = await self._gateway.claim(self._offer, wait=not away)
+            except ApiError as error:
+                if not error.passing:
+                    raise
+                if not away:
+                    _tell(f"{error} Trying again.")
+                away = True
+                await asyncio.sleep(RETRY_S)
+                continue
+            if away:
+                _tell("The gateway is back.")
+            away = False
+            if work:
+                return work
+
+    async def _do(self, work: Work) -> None:
+        folder = self._folder / segment(work.issue_id)
+        job = Job(work, self._gateway, self._remotes[work.project], folder, self._options)
+        _tell(f"{work.issue_id}: {'resuming' if work.session_id else 'starting'} {work.title}")
+        try:
+            _tell(f"{work.issue_id}: {await job.run(self._issues[work.issue_id])}")
+        finally:
+            self._slots.release()
+
+    async def _tidy(self) -> None:
+        """Removes the working trees of merged issues."""
+        while True:
+            for folder in sorted(self._folder.glob("*")):
+                with suppress(ApiError):
+                    if await self._gateway.issue_status(folder.name) == "merged":
+                        async with self._issues[folder.name]:
+                            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            await asyncio.sleep(TIDY_S)
+
+
+def _tell(text: str) -> None:
+    # An agent's words must not steer the terminal.
+    typer.echo("".join(character if character.isprintable() else " " for character in redact(text)))

@@ -1,0 +1,81 @@
+"""One issue's working tree: a repository of its own, with no remote and no credentials.
+
+The agent controls its configuration, so git runs here with the agent's environment and never the host's.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from patchgate.host.git import INERT, GitFailure, as_variables, git
+from patchgate.host.remote import Remote, Tips
+
+_NOBODY = [("user.name", "patchgate agent"), ("user.email", "agent@patchgate.invalid")]
+
+
+class Worktree:
+    def __init__(self, folder: Path, remote: Remote, variables: Mapping[str, str]) -> None:
+        self.path = folder / "tree"
+        self.objects = self.path / ".git/objects"
+        self._remote = remote
+        self._config = _NOBODY + remote.clone.authorship
+        # `git config --global` lands in the issue's folder, and the user's own file is not read.
+        self.variables = {
+            **variables,
+            **as_variables(self._config),
+            "GIT_CONFIG_GLOBAL": str(folder / "gitconfig"),
+        }
+
+    async def prepare(self, branch: str, tips: Tips, *, resumed: bool) -> str | None:
+        """A resumed session finds its work as it left it, unless the branch has moved on.
+
+        Returns the commit that holds any work which had to be set aside.
+        """
+        self.path.mkdir(parents=True, exist_ok=True)
+        await self._git("init", "--quiet", "--template=")
+        (self.objects / "info/alternates").write_text(f"{self._remote.objects}\n")
+        (self.path / ".git/index.lock").unlink(missing_ok=True)
+        await self._git("update-ref", f"refs/remotes/origin/{tips.base}", tips.base_sha)
+        start, aside = tips.branch_sha or tips.base_sha, None
+        if await self._holds("rev-parse", "--verify", "HEAD"):
+            if resumed and (tips.branch_sha is None or await self._within(start, "HEAD")):
+                return None
+            left = await self._commit("Set unfinished work aside")
+            if not await self._within(left, start):
+                aside = left
+                await self._git("update-ref", f"refs/set-aside/{left}", left)
+        await self._git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        await self._git("reset", "--quiet", "--hard", start)
+        return aside
+
+    async def conclude(self, message: str, tips: Tips) -> str | None:
+        """Commits what the agent left. Returns the commit to push, if there is anything new."""
+        head = await self._commit(message)
+        if await self._within(head, tips.branch_sha or tips.base_sha):
+            return None
+        if tips.branch_sha and not await self._within(tips.branch_sha, head):
+            # The agent amended or rebased. Its result goes on top, so that the push needs no force.
+            parents = ("-p", tips.branch_sha, "-p", head)
+            head = await self._git("commit-tree", f"{head}^{{tree}}", *parents, "-m", message)
+            await self._git("update-ref", "HEAD", head)
+        return head
+
+    async def _commit(self, message: str) -> str:
+        await self._git("add", "--all")
+        if not await self._holds("diff-index", "--cached", "--quiet", "HEAD"):
+            await self._git("commit", "--quiet", "-m", message)
+        return await self._git("rev-parse", "--verify", "HEAD^{commit}")
+
+    async def _within(self, ancestor: str, descendant: str) -> bool:
+        return await self._holds("merge-base", "--is-ancestor", ancestor, descendant)
+
+    async def _holds(self, *arguments: str) -> bool:
+        try:
+            await self._git(*arguments)
+        except GitFailure:
+            return False
+        return True
+
+    async def _git(self, *arguments: str) -> str:
+        # Naming both keeps git from finding some repository above, should the agent have removed this one.
+        place = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
+        return await git(self.path, self.variables | as_variables(self._config + INERT) | place, *arguments)
