@@ -11,9 +11,12 @@ import contextlib
 import functools
 import itertools
 import os
+import socket
+import stat
 import struct
 import sys
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 # The connection, what happened, and a number: the port for OPEN, the count of bytes that follow for DATA.
 HEADER = struct.Struct("!IBI")
@@ -86,11 +89,17 @@ def _join(network: str) -> None:
             sys.exit(f"Could not join the sandbox's network: {os.strerror(ctypes.get_errno())}")
 
 
-async def _listen(ports: list[int]) -> None:
+async def _standard_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    if stat.S_ISSOCK(os.fstat(0).st_mode):
+        return await asyncio.open_connection(sock=socket.socket(fileno=0))
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
-    trunk = Trunk(reader, asyncio.StreamWriter(*pipe, None, loop))
+    return reader, asyncio.StreamWriter(*pipe, None, loop)
+
+
+async def _listen(ports: list[int]) -> None:
+    trunk = Trunk(*await _standard_streams())
     numbers, places = itertools.count(), asyncio.Semaphore(MOST_CONNECTIONS)
 
     async def accept(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,0 +1,126 @@
+"""The Docker sandbox: a container for each workspace, from an image that the repository may choose."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from docker.types import Mount
+
+from patchgate_runner.sandbox.bridges import bridged, forwarder_command
+from patchgate_runner.sandbox.depot import Depot
+from patchgate_runner.sandbox.engine import LABEL, Engine, call
+from patchgate_runner.sandbox.launch import (
+    SHARED_MEMORY_BYTES,
+    SUPERVISOR,
+    USER_ID,
+    WRITABLE,
+    Plan,
+    Streams,
+    history_path,
+)
+from patchgate_runner.sandbox.settings import MIB, SandboxSettings
+from patchgate_runner.sandbox.toolchains import Toolchains
+
+_USER = f"{USER_ID}:{USER_ID}"
+_BYTES_A_FILE = 4096
+_STARTS_WITHIN_S = 600
+
+
+class Docker:
+    name = "docker"
+    process_rlimit: int | None = None
+
+    def __init__(self, settings: SandboxSettings, toolchains: Toolchains, engine: Engine) -> None:
+        self.settings = settings
+        self.toolchains = toolchains
+        self._engine = engine
+        self._depot: Depot | None = None
+        self._starting = asyncio.Lock()
+
+    @classmethod
+    async def connect(cls, settings: SandboxSettings, toolchains: Toolchains) -> "Docker":
+        return cls(settings, toolchains, await call(Engine))
+
+    async def system(self, image: str | None) -> str:
+        return str((await self._engine.image(image or self.settings.sandbox_image))["Id"])
+
+    @asynccontextmanager
+    async def launch(self, plan: Plan) -> AsyncIterator[Streams]:
+        depot = await self._running_depot()
+        image = await self._engine.image(plan.image or self.settings.sandbox_image)
+        async with AsyncExitStack() as stack:
+            mounts = {str(folder): str(folder) for folder in self.toolchains.folders}
+            for index, objects in enumerate(plan.history):
+                copy = depot.copy_of(objects, is_history=True)
+                mounts[history_path(index)] = await stack.enter_async_context(copy)
+            for target, source in plan.mounts.items():
+                mounts[target] = await stack.enter_async_context(depot.copy_of(source))
+            mounts |= depot.accounts
+            container = await stack.enter_async_context(
+                self._engine.running(
+                    confinement(self.settings, mounts, image["Config"].get("Volumes") or {}),
+                    image=image["Id"],
+                    entrypoint=list(SUPERVISOR),
+                    user=_USER,
+                    hostname="sandbox",
+                    working_dir="/",
+                    labels={LABEL: depot.id},
+                )
+            )
+            if plan.bridges:
+                # A container of its own, so that the repository's image needs no Python.
+                forwarder = self._engine.running(
+                    {
+                        "network_mode": f"container:{container.id}",
+                        "mem_limit": 256 * MIB,
+                        "runtime": self.settings.sandbox_runtime,
+                    },
+                    image=self.settings.sandbox_image,
+                    entrypoint=forwarder_command("python3", "-", plan.bridges),
+                    user=_USER,
+                    labels={LABEL: depot.id},
+                )
+                streams = (await stack.enter_async_context(forwarder)).streams
+                await stack.enter_async_context(bridged(streams, plan.bridges))
+            yield container.streams
+
+    async def _running_depot(self) -> Depot:
+        """The first time, and again after the engine has restarted."""
+        async with self._starting:
+            if not (self._depot and self._depot.is_running):
+                await self._remove_orphans()
+                self._depot = await Depot.start(self._engine, await self.system(None))
+            return self._depot
+
+    async def _remove_orphans(self) -> None:
+        """A runner lives as long as its depot, on whatever machine. So this spares every live replica."""
+        ours = await call(self._engine.api.containers, all=True, filters={"label": LABEL})
+        depots = {each["Id"] for each in ours if each["State"] == "running"}
+        for each in ours:
+            owner = each["Labels"][LABEL]
+            if owner == "depot" and time.time() - each["Created"] < _STARTS_WITHIN_S:
+                continue
+            if (each["Id"] if owner == "depot" else owner) not in depots:
+                await call(self._engine.remove, each["Id"])
+
+
+def confinement(
+    settings: SandboxSettings, mounts: Mapping[str, str], image_volumes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A sandbox's caps and mounts. The engine module denies every container a network and privileges."""
+    disk = int(settings.sandbox_disk)
+    # The kernel counts a tmpfs as the container's memory.
+    memory = int(settings.sandbox_memory) + disk + SHARED_MEMORY_BYTES
+    sized = f"exec,size={disk},nr_inodes={disk // _BYTES_A_FILE},uid={USER_ID},gid={USER_ID},mode=755"
+    return {
+        # An image's own volumes would be writable, with no cap.
+        "tmpfs": dict.fromkeys(image_volumes, "ro,size=4096") | dict.fromkeys(WRITABLE, sized),
+        "mounts": [Mount(target, source, "bind", read_only=True) for target, source in mounts.items()],
+        "mem_limit": memory,
+        "memswap_limit": memory,
+        "shm_size": SHARED_MEMORY_BYTES,
+        "pids_limit": settings.sandbox_processes,
+        "runtime": settings.sandbox_runtime,
+    }
