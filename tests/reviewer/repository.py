@@ -60,7 +60,9 @@ class Repository:
     def git(self, *args):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        done = subprocess.run(["git", *identity, *args], cwd=self.path, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            ["git", *identity, *args], cwd=self.path, env=env, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

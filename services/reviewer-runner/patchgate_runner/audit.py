@@ -1,8 +1,8 @@
 """The test audit: the old tests against the new code, and the new tests against the old code."""
 
 import asyncio
+import re
 import shlex
-from posixpath import basename
 
 from patchgate_contracts.report import Step
 from patchgate_runner.checks.findings import from_audit
@@ -15,32 +15,26 @@ from patchgate_runner.wording import counted, listed
 
 _OLD_TESTS, _NEW_TESTS = "test audit", "new tests on the old code"
 _MOST_NAMED_FILES = 20
+_CONFIGURES = re.compile(r"(?:^|/)(?:conftest|__init__|main_test|\.mocharc)\.|\.config\.|\.(?:ini|cfg|toml)$")
 
 
 async def audit(checker: Checker, results: Results) -> dict[str, Judged]:
     """Returns how each check does with the merge base's tests, which is what earlier findings are held to."""
     change, suite = checker.change, checker.suite
-    paths = [path for file in change.files for path in {file.path, file.old_path or file.path}]
     checks = [check for check in checker.usable if not (check.report or "").endswith((".sarif", ".json"))]
-    if not checks or all(map(suite.is_test, paths)) or not any(map(suite.may_hold_tests, paths)):
+    if not checks or not any(map(suite.may_hold_tests, suite.changed_paths)):
+        return checker.at_head
+    if suite.is_all_that_changed():
+        results.steps.append(Step(name=_OLD_TESTS, outcome="skipped", detail="only tests changed"))
         return checker.at_head
     old_tests = await suite.overlay(tests_of=change.merge_base, onto=change.head)
     judged = {}
     # A new file cannot weaken the old tests, unless it configures them.
-    if any(old is not None or _configures(path) for path, old in old_tests.files.items()):
+    if any(old is not None or _CONFIGURES.search(path) for path, old in old_tests.files.items()):
         judged = await _old_tests_on_new_code(checker, checks, old_tests, results)
     if any(file.added_lines and (file.path in old_tests.files) for file in change.files):
         await _new_tests_on_old_code(checker, checks, results)
     return checker.at_head | judged
-
-
-def _configures(path: str) -> bool:
-    name = basename(path)
-    return (
-        name.startswith(("conftest.", "__init__.", "main_test.", "."))
-        or ".config." in name
-        or (name.endswith((".ini", ".cfg", ".toml")))
-    )
 
 
 async def _old_tests_on_new_code(

@@ -1,5 +1,7 @@
 """Makes a report fit to leave the runner: free of secrets, and small enough for one message."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable
 
 from patchgate_contracts.report import Finding, Report, Reproduction
@@ -19,7 +21,8 @@ def fit(report: Report) -> Report:
         shorter = _shortened(report, limit)
         if _size(shorter) <= MAX_BYTES:
             return shorter
-    bare = shorter.model_copy(update={"findings": [_bare(finding) for finding in shorter.findings]})
+    findings = [_bare(finding) for finding in shorter.findings]
+    bare = shorter.model_copy(update={"findings": findings, "hunks": _hunks_with_findings(shorter)})
     fitted, kept = bare, len(bare.findings)
     while kept and (size := _size(fitted)) > MAX_BYTES:
         kept = int(kept * 0.98 * MAX_BYTES / size)
@@ -85,6 +88,15 @@ def _bare(finding: Finding) -> Finding:
         detail = f"{finding.detail}\n\nThe code that goes with this finding did not fit in the report."
         update |= {"reproduction": None, "suggestion": None, "suggestion_verified": False, "detail": detail}
     return finding.model_copy(update=update)
+
+
+def _hunks_with_findings(report: Report) -> dict[str, list[tuple[int, int]]]:
+    kept = defaultdict(set)
+    for finding in report.findings:
+        hunks = report.hunks.get(finding.path or "", [])
+        if after := bisect_right(hunks, finding.line or 0, key=lambda hunk: hunk[0]):
+            kept[finding.path or ""].add(hunks[after - 1])
+    return {path: sorted(hunks) for path, hunks in kept.items()}
 
 
 def _with_first(report: Report, count: int) -> Report:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from patchgate_contracts.report import Finding
-from patchgate_runner.checks.cases import short_name
+from patchgate_runner.checks.cases import Cases, short_name
 from patchgate_runner.checks.findings import finding_id
 from patchgate_runner.checks.stage import Checker, Judged
 from patchgate_runner.history import GitFailed
@@ -22,14 +22,21 @@ async def rule_on_earlier(checker: Checker, with_old_tests: Mapping[str, Judged]
     configured = {check.name for check in checker.runner.checks}
     replays: dict[str, Mapping[str, Judged]] = {}
     for finding in earlier.values():
-        runs = with_old_tests
-        if finding.tests_from and _was_removed(checker, finding):
+        check = finding.check or ""
+        if check not in configured:
+            gone = True
+        elif check not in checker.at_head or checker.at_head[check].comparison.unusable:
+            gone = False
+        elif finding.tests_from and _was_removed(checker, finding):
             if finding.tests_from not in replays:
                 replays[finding.tests_from] = await _with_tests_of(checker, finding.tests_from)
-            runs = replays[finding.tests_from]
-        elif finding.tests_from:
-            runs = checker.at_head
-        if finding.check not in configured or await _is_gone(checker, finding, runs.get(finding.check or "")):
+            gone = _no_longer_fails(finding, replays[finding.tests_from].get(check))
+        elif finding.tests_from or checker.suite.is_all_that_changed():
+            gone = _no_longer_fails(finding, checker.at_head[check])
+        else:
+            judged = with_old_tests[check]
+            gone = _no_longer_fails(finding, judged) and await _was_run(checker, finding, judged.trial.cases)
+        if gone:
             results.fixed.append(finding.id)
         else:
             results.findings.append(finding.model_copy(update={"carried": True}))
@@ -44,10 +51,7 @@ def _still_there(earlier: Finding, now: Finding) -> Finding:
 
 def _was_removed(checker: Checker, finding: Finding) -> bool:
     """Whether a test that the change itself had added no longer runs at the head."""
-    judged, test = checker.at_head.get(finding.check or ""), finding.test or ""
-    if judged is None or judged.comparison.unusable:
-        return False
-    cases = judged.trial.cases
+    cases, test = checker.at_head[finding.check or ""].trial.cases, finding.test or ""
     if cases.passed:
         return test not in cases.passed
     return test in cases.skipped or not checker.suite.adds(short_name(test))
@@ -62,21 +66,23 @@ async def _with_tests_of(checker: Checker, commit: str) -> Mapping[str, Judged]:
     return await checker.judge(checker.change.head, f"with the tests of {commit[:12]}", overlay, names)
 
 
-async def _is_gone(checker: Checker, finding: Finding, judged: Judged | None) -> bool:
+def _no_longer_fails(finding: Finding, judged: Judged | None) -> bool:
+    """Code that does not build, or a check that breaks down, may be hiding the failure."""
     if judged is None or judged.comparison.unusable:
         return False
-    check, cases, new = finding.check or "", judged.trial.cases, judged.comparison.new
-    if any(
-        failure.kind in ("build", "check") or finding_id(check, failure.name) == finding.id for failure in new
-    ):
-        return False
-    if finding.test in cases.skipped:
-        return False
-    if finding.test in cases.passed or finding.test in cases.failed or not finding.test:
+    return not any(
+        failure.kind in ("build", "check") or finding_id(finding.check or "", failure.name) == finding.id
+        for failure in judged.comparison.new
+    )
+
+
+async def _was_run(checker: Checker, finding: Finding, cases: Cases) -> bool:
+    """A test that is skipped, deselected or never reached does not fail either."""
+    if not finding.test or finding.test in cases.passed or finding.test in cases.failed:
         return True
-    if cases.passed:
-        # The runner lists what passes, and this test is missing. That is fine only if the base lost it too.
-        base = (await checker.runner.at_base([check]))[check]
-        return not base.unusable and finding.test not in base.cases.passed
-    # A run that stops at its first failure may not have reached this test.
-    return True
+    check = finding.check or ""
+    base = (await checker.runner.at_base([check]))[check]
+    if base.unusable or finding.test in base.cases.passed:
+        return False
+    # Where the runner does not name what passes, the count has to tell.
+    return bool(base.cases.passed) or cases.passes + len(cases.failed) >= base.cases.passes

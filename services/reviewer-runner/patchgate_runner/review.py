@@ -26,6 +26,7 @@ from patchgate_runner.sandbox.choice import Sandbox
 from patchgate_runner.sandbox.protocol import Log, SandboxLost
 from patchgate_runner.wording import counted, listed
 from patchgate_runner.workbench import open_workbench
+from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.telemetry import span
 
@@ -108,6 +109,8 @@ async def review(
         ) from None
     except SandboxLost as error:
         raise ReviewFailed(redact(f"The sandbox failed: {error}")) from error
+    except SetupError as error:
+        raise ReviewFailed(redact(str(error))) from error
     except ReviewFailed as error:
         error.args = (redact(str(error)),)
         raise
@@ -166,6 +169,8 @@ def _report(job: Job, results: Results, phases: Mapping[str, float], *, check_ra
     complete, model_read = not results.omissions, job.meter.usage.requests > 0
     obstacle = verdict.why_no_approval(policy, complete=complete, model_read=model_read, check_ran=check_ran)
     summary = verdict.summarise(findings, len(fixed), obstacle)
+    if findings and not complete:
+        summary += " The review is incomplete."
     if not change.files:
         summary = "The diff is empty: nothing changed since the merge base, so there is nothing to review."
     paths = {finding.path for finding in findings}

@@ -9,6 +9,7 @@ from patchgate_runner.change import Change, FileChange
 from patchgate_runner.checks.cases import Failure, Place
 from patchgate_runner.diff import numbered
 from patchgate_runner.sandbox.protocol import CHECKOUT
+from patchgate_runner.wording import excerpt
 
 _FRAME = re.compile(
     r'File "([^"\n]{1,300})", line (\d{1,9})'
@@ -50,7 +51,7 @@ class Blame:
         """Innermost first, which Python prints last."""
         named: list[Place] = [
             (path, int(line))
-            for groups in _FRAME.findall(failure.text)
+            for groups in _FRAME.findall(excerpt(failure.text, 20_000))
             for path, line in [filter(None, groups)]
         ]
         if named and named[0][0].endswith(".py"):

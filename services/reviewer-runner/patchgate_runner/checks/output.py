@@ -38,6 +38,7 @@ def read_output(output: str) -> Cases:
 
 def _go(output: str) -> Cases:
     cases, complaints = Cases(), dict(_GO_COMPILER.findall(output))
+    every_complaint = "".join(complaints.values())
     states: dict[str, str] = {}
     texts: defaultdict[str, list[str]] = defaultdict(list)
     current = ""
@@ -48,7 +49,7 @@ def _go(output: str) -> Cases:
         elif ended := _GO_PACKAGE.match(line):
             state, package, rest = ended.groups()
             if rest.endswith("failed]"):
-                cases.fail(Failure(package, complaints.get(package) or "".join(complaints.values()), "build"))
+                cases.fail(Failure(package, complaints.get(package, every_complaint), "build"))
             else:
                 _go_package(cases, package, state == "ok", states, texts)
             states, texts, current = {}, defaultdict(list), ""
@@ -78,9 +79,9 @@ def _go_package(
 
 def _cargo(output: str) -> Cases:
     cases = Cases()
+    errors = "\n".join(_CARGO_ERROR.findall(output))
     for crate in _CARGO_CRATE.findall(output):
-        if crate not in cases.failed:
-            cases.fail(Failure(crate, "\n".join(_CARGO_ERROR.findall(output)), "build"))
+        cases.fail(Failure(crate, errors, "build"))
     parts = ["", *_CARGO_TARGET.split(output)]
     for target, body in zip(parts[::2], parts[1::2], strict=True):
         prefix = f"{target}::" if target.startswith("tests/") else ""

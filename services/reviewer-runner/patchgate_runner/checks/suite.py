@@ -13,6 +13,7 @@ from patchgate_runner.history import History, Tree
 DEFAULT_PATHS = (
     *("test/", "tests/", "__tests__/", "/spec/", "testdata/", "__snapshots__/"),
     *("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py", "pytest.ini"),
+    *("runtests.py", "run_tests.py", "test.sh", "tests.sh", "run[-_]tests.sh", "runtests.sh"),
     *("*_test.go", "tests.rs", "*_test.rs", "*_tests.rs", "*_spec.rb", "*_test.rb"),
     *("*.test.*", "*.spec.*", "test.js", "jest.config.*", "vitest.config.*", ".mocharc.*"),
 )
@@ -24,7 +25,7 @@ _SELECTS_TESTS = re.compile(
 # Rust keeps unit tests beside the code: an item under #[cfg(test)] or #[test], closed in the first column.
 _RUST_TESTS = re.compile(
     rb"^#\[(?:cfg\((?:all\()?test\b.*|test\]\r?)\n(?:#\[.*\n)*(?:pub\S* )?(?:mod|fn) .*\{\r?\n"
-    rb"(?:(?!\}).*\n)*+(?:\}.*\n?)?",
+    rb"(?:(?!\}\r?$).*\n)*+(?:\}.*\n?)?",
     re.MULTILINE,
 )
 
@@ -34,6 +35,7 @@ class Suite:
         self._history, self._change = history, change
         self._paths = GitIgnoreSpec.from_lines(DEFAULT_PATHS if patterns is None else patterns)
         self._trees: dict[str, Tree] = {}
+        self.changed_paths = {path for file in change.files for path in (file.path, file.old_path) if path}
         self._settings = {file.path for file in change.files if _selects_tests(file)}
 
     def is_test(self, path: str) -> bool:
@@ -41,6 +43,10 @@ class Suite:
 
     def may_hold_tests(self, path: str) -> bool:
         return self.is_test(path) or path.endswith(".rs")
+
+    def is_all_that_changed(self) -> bool:
+        """Then the merge base's tests over the new code are the merge base itself."""
+        return all(map(self._paths.match_file, self.changed_paths))
 
     async def tree(self, commit: str) -> Tree:
         if commit not in self._trees:
