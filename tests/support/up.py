@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 import psutil
 
+from patchgate.embedded.children import DIE_WITH_US
 from patchgate_testkit.github import GitHub
 from patchgate_testkit.model import ScriptedModel
 from tests.support.nats import free_port
@@ -35,7 +36,13 @@ class Up:
         environment = {**os.environ, "PATCHGATE_ADMIN_TOKEN": ADMIN_TOKEN, **self.environment}
         with self.log_file.open("w") as log:
             self.process = await asyncio.create_subprocess_exec(
-                sys.executable, *command, env=environment, stdout=log, stderr=log, start_new_session=True
+                sys.executable,
+                *command,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=DIE_WITH_US,
             )
 
     async def start(self):

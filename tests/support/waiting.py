@@ -2,9 +2,10 @@
 
 import asyncio
 import inspect
+import os
 import time
 
-PATIENCE_S = 90
+PATIENCE_S = float(os.environ.get("PATCHGATE_TEST_PATIENCE_S", 90))
 
 
 async def until(probe, what="the condition", *, timeout_s=PATIENCE_S):

@@ -43,7 +43,7 @@ class Child:
             stdout=asyncio.subprocess.PIPE,
             # Ctrl-C then reaches us alone, and we stop the children in order.
             start_new_session=True,
-            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+            preexec_fn=DIE_WITH_US,
         )
         if not await self._becomes_ready(self._process):
             status = await self._process.wait()
@@ -86,3 +86,6 @@ class Child:
 
 def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+DIE_WITH_US = _die_with_parent if sys.platform == "linux" else None

@@ -24,7 +24,7 @@ _ONLY_IF_OWN = ("PATCHGATE_*TOKEN", "PATCHGATE_DATABASE_URL", "PATCHGATE_*NATS_U
 
 
 def with_saved_app(data: Path) -> dict[str, str]:
-    """Our environment, with the App that `patchgate github setup` saved unless it names credentials itself."""
+    """Our environment, with the App that `patchgate github setup` saved unless it has credentials."""
     given = {name: value for name, value in os.environ.items() if value}
     if "GITHUB_APP_ID" in given or "GITHUB_TOKEN" in given:
         return given
