@@ -11,8 +11,6 @@ import contextlib
 import functools
 import itertools
 import os
-import socket
-import stat
 import struct
 import sys
 from collections.abc import Callable
@@ -90,8 +88,6 @@ def _join(network: str) -> None:
 
 
 async def _standard_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    if stat.S_ISSOCK(os.fstat(0).st_mode):
-        return await asyncio.open_connection(sock=socket.socket(fileno=0))
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
