@@ -91,6 +91,7 @@ class PullRequestView(Value):
     actions: list[PullRequestAction]
     cycle: CycleView | None = None
     round: RoundSummary | None = None
+    verdict_due: bool = Field(False, description="A round is in flight, or waits only for CI or an approval")
 
 
 class ReviewLoop(Value):

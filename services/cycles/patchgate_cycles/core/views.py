@@ -112,6 +112,9 @@ def _pull_request_view(issue: Issue, pr: PullRequest, paused: bool) -> PullReque
         if cycle
         else None,
         round=_summary(pr, pr.latest) if pr.latest else None,
+        verdict_due=pr.live is not None
+        or pr.hold.kind == "admission"
+        or (pr.hold.kind == "ci" and facts.ci.state != "failed"),
     )
 
 
