@@ -48,6 +48,12 @@ async def test_a_command_gets_its_arguments_input_and_environment(workspace):
     assert answers == list("01234")
 
 
+async def test_a_command_may_reopen_its_output_or_make_it_non_blocking(workspace):
+    assert await output_of(workspace, "echo one >/dev/stderr; echo two >/dev/stdout") == "one\ntwo"
+    await output_of(workspace, ["python3", "-c", "import os; os.set_blocking(1, False)"])
+    assert len(await output_of(workspace, "yes | head -c 3000001", keep_bytes=4_000_000)) == 3_000_001
+
+
 async def test_files_are_written_read_and_deleted(workspace):
     await output_of(workspace, "chmod +x app.py")
     await workspace.write({"-new/é x\n.bin": EVERY_BYTE, "empty": b"", "app.py": b"#!/bin/sh\necho ran"})

@@ -91,11 +91,7 @@ async def _standard_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWrite
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
-    return reader, asyncio.StreamWriter(*pipe, None, loop)
-
-
-async def _listen(ports: list[int]) -> None:
-    trunk = Trunk(*await _standard_streams())
+    trunk = Trunk(reader, asyncio.StreamWriter(*pipe, None, loop))
     numbers, places = itertools.count(), asyncio.Semaphore(MOST_CONNECTIONS)
 
     async def accept(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -26,8 +26,9 @@ stage() {
 }
 
 # start [NAME=VALUE]... COMMAND...
+# Each command gets a pipe of its own, which it may open again or make non-blocking as it likes.
 start() {
-    (
+    {
         trap : HUP TERM
         (
             echo 1000 >/proc/self/oom_score_adj
@@ -36,8 +37,11 @@ start() {
             [ -z "$processes" ] || ulimit -u "$processes" || ulimit -p "$processes"
             exec $launcher -- "$@" <&3 3<&- 2>&1
         )
-        say exit $?
-    ) &
+        say exit $? >/proc/self/fd/1
+    } | {
+        trap '' HUP TERM
+        exec cat
+    } &
     job=$!
     exec 3</dev/null
 }
