@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from patchgate.remote import Url
+
 
 def host(
     clones: Annotated[
@@ -30,7 +32,7 @@ def host(
     data: Annotated[
         Path | None, typer.Option(envvar="PATCHGATE_DATA_DIR", help="Where working trees are kept")
     ] = None,
-    url: Annotated[str | None, typer.Option(help="The gateway; default: PATCHGATE_URL")] = None,
+    url: Url = None,
 ) -> None:
     """Run a coding agent on approved tasks and their fixes. Needs a host's token in PATCHGATE_TOKEN."""
     from patchgate.client import locate
@@ -46,4 +48,4 @@ def host(
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Agents")(host)
+    app.command(rich_help_panel="Run")(host)

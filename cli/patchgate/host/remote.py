@@ -47,10 +47,10 @@ class Clone:
         transport = [entry for entry in config if entry[0].startswith(_TRANSPORT)]
         return cls(fetch_url, push_url, transport, [entry for entry in config if entry[0] in _AUTHORSHIP])
 
-    @property
-    def repository(self) -> str:
-        """Its owner/name."""
-        return "/".join(re.split("[/:]", self.fetch_url.rstrip("/").removesuffix(".git"))[-2:])
+
+def repository_of(url: str) -> str:
+    """The owner/name in a remote's address, for SSH or HTTP."""
+    return "/".join(re.split("[/:]", url.rstrip("/").removesuffix(".git"))[-2:])
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Remote:
         shas = {name: sha for sha, name in re.findall(r"^(\w+)\t(.+)$", listed, re.MULTILINE)}
         base = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
         if not base or "HEAD" not in shas:
-            raise Failure(f"{self.clone.repository} has no default branch. Push a first commit.")
+            raise Failure("The origin has no default branch. Push a first commit.")
         return Tips(base[1], shas["HEAD"], shas.get(ref))
 
     async def _git(self, *arguments: str, also: Path | None = None) -> str:

@@ -18,7 +18,7 @@ from patchgate.host import keeper
 from patchgate.host.gateway import Gateway
 from patchgate.host.job import Job, Options
 from patchgate.host.processes import Failure
-from patchgate.host.remote import Clone, Remote
+from patchgate.host.remote import Clone, Remote, repository_of
 from patchgate_contracts.hosts import Offer, Work
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
@@ -60,7 +60,7 @@ async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remo
     named, _, path = ("", "", typed) if Path(typed).exists() or "=" not in typed else typed.partition("=")
     clone = await Clone.read(Path(path).expanduser())
     try:
-        key = await gateway.project_key(named or clone.repository)
+        key = await gateway.project_key(named or repository_of(clone.fetch_url))
     except ApiError as error:
         hint = (
             " If the origin goes by another name, write KEY=PATH."
@@ -104,7 +104,9 @@ class Host:
             return await self._gateway.claim(self._offer, wait=False)
         except ApiError as error:
             if error.status == 403 and "banned" not in str(error):
-                remedy = "Create one with `patchgate token create NAME --role host`, and set PATCHGATE_TOKEN."
+                remedy = (
+                    "Create one with `patchgate tokens create NAME --role host`, and set PATCHGATE_TOKEN."
+                )
                 raise SetupError(f"This is not a host's token. {remedy}") from None
             raise
 

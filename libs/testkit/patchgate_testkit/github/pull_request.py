@@ -155,7 +155,7 @@ class PullRequest(Record):
         comments: Sequence[Json] = (),
         commit_id: str | None = None,
     ) -> Review:
-        """`state` is approved, changes_requested, commented or pending. Comments are as the API takes them."""
+        """`state` is approved, changes_requested, commented or pending. Comments are as in the API."""
         state = _STATES.get(state.upper(), state.upper())
         review = Review(author, state, body, commit_id or self.head)
         rules.check_review(self, review, comments)

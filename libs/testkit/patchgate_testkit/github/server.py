@@ -42,7 +42,8 @@ class Server:
             if isinstance(fault.kind, int):
                 answer = Answer(fault.kind, Refusal(fault.kind, fault.message).body)
             elif fault.kind in ("drop", "silence"):
-                return await self._hang_up(fault, receive, send)
+                await self._hang_up(fault, receive, send)
+                return
         await self._respond(asked, answer)(scope, receive, send)
 
     async def _read(self, request: Request) -> tuple[Asked, Route | None]:

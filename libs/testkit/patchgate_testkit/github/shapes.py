@@ -109,9 +109,13 @@ def integration(hub: "GitHub", app_id: int, slug: str) -> Json:
 
 
 def app(app: App) -> Json:
-    own = {"client_id": app.client_id, "permissions": app.permissions, "events": app.events}
-    own |= {"owner": user(app.hub, app.owner), "installations_count": len(app.installations)}  # type: ignore[dict-item]
-    return integration(app.hub, app.id, app.slug) | own
+    return integration(app.hub, app.id, app.slug) | {
+        "client_id": app.client_id,
+        "owner": user(app.hub, app.owner),
+        "permissions": app.permissions,
+        "events": app.events,
+        "installations_count": len(app.installations),
+    }
 
 
 def installation(installation: Installation) -> Json:

@@ -61,7 +61,10 @@ def create_token(asked: Asked) -> Json:
     known = {key: repo.id for repo in installation.repositories() for key in (repo.id, repo.name.lower())}
     wanted = [*asked.body.get("repository_ids", ()), *map(str.lower, asked.body.get("repositories", ()))]
     if not all(key in known for key in wanted):
-        message = "There is at least one repository that does not exist or is not accessible to the parent installation."
+        message = (
+            "There is at least one repository that does not exist "
+            "or is not accessible to the parent installation."
+        )
         raise Refusal(422, message)
     chosen = {known[key] for key in wanted} or None
     token = Token(
