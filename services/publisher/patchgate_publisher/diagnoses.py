@@ -5,7 +5,7 @@ from sqlmodel import select
 from patchgate_contracts.operations import Diagnosis
 from patchgate_publisher.core.access import switched_off
 from patchgate_publisher.core.answers import Trouble
-from patchgate_publisher.github.api import Api, together
+from patchgate_publisher.github.api import together
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.github.credentials import NO_CREDENTIALS
 from patchgate_publisher.github.locating import locate
@@ -58,11 +58,9 @@ async def examine(store: Store, github: GitHub, settings: Settings, thorough: bo
 async def _project(github: GitHub, repository: Repository) -> list[Diagnosis]:
     name = _name(repository)
     try:
-        found = await locate(github, access_to(repository))
-        if not found.problem:
-            await Api(github, found.access).open_pulls(found.repo.default_branch)
+        found, _ = await locate(github, access_to(repository))
     except Trouble as trouble:
-        return [Diagnosis(name=name, ok=False, detail=f"{trouble}")]
+        return [Diagnosis(name=name, ok=False, detail=str(trouble))]
     if github.credentials.is_app:
         off = switched_off(found.access.permissions)
         off |= {feature: text for feature, text in repository.disabled.items() if feature == "dismissing"}

@@ -7,7 +7,6 @@ from sqlmodel import Session
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import PullRequestFacts, ReadPullRequest, Survey, SurveyRepository
 from patchgate_publisher.core.answers import Away, Trouble
-from patchgate_publisher.github.api import Api
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.github.credentials import Access
 from patchgate_publisher.github.locating import Missing, locate
@@ -25,8 +24,7 @@ GLANCE_S = 0.02
 
 async def survey(github: GitHub, request: SurveyRepository) -> Survey:
     try:
-        found = await locate(github, Access(request.repository))
-        pulls = await Api(github, found.access).open_pulls()
+        found, pulls = await locate(github, Access(request.repository))
     except Away as away:
         raise Outage(str(away)) from None
     except Trouble as trouble:

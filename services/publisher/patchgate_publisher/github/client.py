@@ -99,7 +99,7 @@ class Client:
                     raise credentials.rejection(denied) from None
                 may_renew = False
             else:
-                self.redirected |= bool(response.history)
+                self.redirected |= bool(response.history) and "/repositories/" in response.url.path
                 self.clock = time_of(response)
                 return response
 

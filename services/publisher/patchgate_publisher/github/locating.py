@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from patchgate_publisher.core.access import problem_with
-from patchgate_publisher.core.answers import Denied, Lost
-from patchgate_publisher.core.values import Installation, Repo
+from patchgate_publisher.core.answers import ACCESS_REMEDY, Denied, Lost
+from patchgate_publisher.core.values import Installation, Pull, Repo
+from patchgate_publisher.github.api import Api
 from patchgate_publisher.github.client import Client, GitHub
 from patchgate_publisher.github.credentials import Access
 
@@ -21,7 +22,16 @@ class Found:
     problem: str | None
 
 
-async def locate(github: GitHub, known: Access) -> Found:
+async def locate(github: GitHub, known: Access) -> tuple[Found, list[Pull]]:
+    """Listing the open pull requests is what proves the way."""
+    found = await _find(github, known)
+    try:
+        return found, await Api(github, found.access).open_pulls()
+    except Denied as denied:
+        raise Lost(f"The pull requests of {known.name} cannot be read ({denied}). {ACCESS_REMEDY}") from None
+
+
+async def _find(github: GitHub, known: Access) -> Found:
     """With an id, that is the repository meant, even if another has taken its name."""
     credentials, by_name = github.credentials, f"/repos/{quote(known.name)}"
     try:

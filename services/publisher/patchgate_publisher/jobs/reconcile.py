@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -14,7 +15,7 @@ from patchgate_publisher.github.locating import locate
 from patchgate_publisher.jobs import whereabouts
 from patchgate_publisher.jobs.kinds import Look, Reconcile
 from patchgate_publisher.jobs.queue import put
-from patchgate_publisher.jobs.work import Outcome, Work
+from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import access_to
 from patchgate_publisher.tables import PullRequest
 from patchgate_runtime.transaction import Transaction
@@ -24,53 +25,36 @@ CI_POLLS = 30
 
 
 async def reconcile(work: Work, task: Reconcile) -> Outcome:
-    repository, reconcile_s = work.repository, work.settings.reconcile_s
-    overdue = time.time() - repository.located_at > RECONCILES_PER_LOCATE * reconcile_s
-    if task.locate or overdue or repository.problem or not repository.reachable:
-        return await _locate(work, task)
+    known, reconcile_s = work.repository, work.settings.reconcile_s
+    overdue = time.time() - known.located_at > RECONCILES_PER_LOCATE * reconcile_s
+    if known.reachable and not (task.locate or overdue or known.problem):
+        with suppress(Lost, Denied):
+            return await _compare(work, await work.api.open_pulls())
     try:
-        return await _poll(work)
-    except (Lost, Denied) as trouble:
-        return await _locate(work, task, trouble)
-
-
-async def _locate(work: Work, task: Reconcile, trouble: Exception | None = None) -> Outcome:
-    """Polls as well, unless polling is what has just failed."""
-    known = work.repository
-    try:
-        found = await locate(work.api.github, access_to(known))
+        found, pulls = await locate(work.api.github, access_to(known))
     except Lost as lost:
         problem = str(lost)
         return _then_again(work, lambda tx: whereabouts.lose(tx, known, task, problem))
     except Away as away:
-        # One that was never reached shows why. An outage later on is only waited out.
+        # One that is out of reach shows why. For any other, an outage is only waited out.
         if not known.reachable and not isinstance(away, Limited):
-            problem = f"{away} Check GITHUB_API_BASE and the network."
+            problem = f"{away} If that lasts, check GITHUB_API_BASE and the network."
             await work.save(lambda tx: whereabouts.lose(tx, known, task, problem))
         raise
     work.repository = await work.save(lambda tx: whereabouts.settle(tx, known, task, found))
-    work.api = Api(
-        work.api.github, found.access if not work.repository.pinned else access_to(work.repository)
-    )
-    if trouble is None and work.repository.reachable:
-        try:
-            return await _poll(work)
-        except (Lost, Denied) as again:
-            trouble = again
-    if trouble and not found.problem and access_to(known) == work.api.access:
-        problem = f"Pull requests cannot be read ({trouble}). Grant Pull requests: Read & write."
-        return _then_again(work, lambda tx: whereabouts.lose(tx, known, task, problem))
-    return _then_again(work, lambda _: None)
+    if not work.repository.reachable:
+        # The project was given another repository meanwhile, which the next reconcile looks for.
+        return nothing
+    work.api = Api(work.api.github, access_to(work.repository))
+    return await _compare(work, pulls)
 
 
-async def _poll(work: Work) -> Outcome:
-    pulls = {pull.number: pull for pull in await work.api.open_pulls()}
+async def _compare(work: Work, listed: list[Pull]) -> Outcome:
+    pulls = {pull.number: pull for pull in listed}
     rows, due = await work.read(lambda session: _known(session, work.project))
     numbers = sorted(pulls.keys() | rows.keys())
     looks = [n for n in numbers if _differs(pulls.get(n), rows.get(n), work.repository.since)]
-    changed = [
-        row.number for row in due if (facts := row.facts) and await work.api.ci(facts.head) != facts.ci
-    ]
+    changed = [row.number for row in due if await _ci_differs(work, row)]
 
     def record(tx: Transaction) -> None:
         for number in looks:
@@ -85,6 +69,15 @@ async def _poll(work: Work) -> Outcome:
                 )
 
     return _then_again(work, record)
+
+
+async def _ci_differs(work: Work, row: PullRequest) -> bool:
+    facts = row.facts
+    try:
+        return facts is not None and await work.api.ci(facts.head) != facts.ci
+    except Denied:
+        # One commit that has gone must not stop the polling of the others.
+        return False
 
 
 def _known(session: Session, project: str) -> tuple[dict[int, Any], Sequence[PullRequest]]:
