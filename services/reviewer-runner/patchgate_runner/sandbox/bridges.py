@@ -19,7 +19,7 @@ def forwarder_command(python: str, network: str, ports: Iterable[int]) -> list[s
 async def bridged(forwarder: Streams, bridges: Mapping[int, Connect]) -> AsyncIterator[None]:
     greeting = await forwarder[0].read(HEADER.size)
     if greeting != HEADER.pack(0, READY, 0):
-        complaint = (greeting + await forwarder[0].read(2000)).decode(errors="replace")
+        complaint = (greeting + await forwarder[0].read()).decode(errors="replace")
         raise SandboxLost(f"The sandbox's forwarder did not start: {' '.join(complaint.split())}")
     trunk = Trunk(*forwarder)
 

@@ -87,7 +87,7 @@ def _join(network: str) -> None:
             sys.exit(f"Could not join the sandbox's network: {os.strerror(ctypes.get_errno())}")
 
 
-async def _standard_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+async def _listen(ports: list[int]) -> None:
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sys.stdout)
