@@ -39,6 +39,8 @@ NULLABLE_HEAD = ("pull-request", "pull-request-simple")
 # 3. It omits most redirects and errors. Those need only be in the general form of an error.
 ANY_ERROR = {"allOf": [{"$ref": "#/components/schemas/basic-error"}, {"required": ["message"]}]}
 
+# 4. It wants an installation's account to be a user and an enterprise at once. Here it is either.
+
 
 class OpenApi:
     def __init__(self, fixtures):
@@ -109,6 +111,8 @@ def _load(path):
     for name in NULLABLE_HEAD:
         head = description["components"]["schemas"][name]["properties"]["head"]["properties"]
         head["repo"] = _as_json_schema({"allOf": [head["repo"]], "nullable": True})
+    account = description["components"]["schemas"]["installation"]["properties"]["account"]["anyOf"][0]
+    account["anyOf"] = account.pop("allOf")
     return description
 
 
