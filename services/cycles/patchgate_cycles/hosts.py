@@ -3,9 +3,8 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Row, and_, or_, select
+from sqlalchemy import and_, or_, select
 from sqlmodel import Session
 
 from patchgate_contracts.base import Done, Page, Refused
@@ -132,7 +131,7 @@ def _as_of_now(host: Host, *, working: bool = False) -> Host:
     return host.model_copy(update={"online": working or datetime.now(UTC) < host.seen_at + ONLINE_FOR})
 
 
-def _own_run(tx: Transaction, host_id: str, run_id: str) -> Row[Any]:
+def _own_run(tx: Transaction, host_id: str, run_id: str) -> run_logs.RunRecord:
     run = run_logs.find_run(tx.session, run_id)
     if run.host_id != host_id:
         raise Refused("forbidden", f"The run {run_id} is not this host's. Claim work before reporting on it.")

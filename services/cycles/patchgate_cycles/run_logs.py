@@ -28,6 +28,8 @@ CUT = "\n[The rest of this chunk was too long to keep.]\n"
 FULL = f"\n[The log reached its limit of {MAX_LOG_CHARS:,} characters. The rest was not kept.]\n"
 REMOVED = "[This log is past its retention and has been removed.]\n"
 
+RunRecord = Row[Any, Any, Any, Any, Any]
+
 _chunk, _run = rows.chunks.c, rows.runs.c
 _RUN = select(_run.id, _run.issue_id, _run.host_id, _run.log_size, _run.ended_at).where(
     _run.id == bindparam("id")
@@ -45,7 +47,7 @@ _READ = (
 )
 
 
-def find_run(session: Session, run_id: str) -> Row[Any]:
+def find_run(session: Session, run_id: str) -> RunRecord:
     if run := session.connection().execute(_RUN, {"id": rows.key(run_id).lower()}).first():
         return run
     raise Refused("not_found", f"There is no run {run_id}. An issue's runs show their ids.")
@@ -55,7 +57,7 @@ def take_chunk(tx: Transaction, chunk: LogChunk) -> None:
     append(tx, find_run(tx.session, chunk.run_id), chunk.index, chunk.text)
 
 
-def append(tx: Transaction, run: Row[Any], position: int, words: str) -> None:
+def append(tx: Transaction, run: RunRecord, position: int, words: str) -> None:
     if not 0 <= position < MAX_POSITION:
         raise Refused("invalid", "index: out of range. Number a log's chunks from 0, without gaps.")
     if run.log_size >= MAX_LOG_CHARS:

@@ -17,7 +17,7 @@ metadata = Table.metadata
 
 def _serial() -> Any:
     # SQLite only counts up by itself in a column that is called INTEGER.
-    return Field(None, primary_key=True, sa_type=BigInteger().with_variant(Integer, "sqlite"))  # type: ignore[call-overload]
+    return Field(None, primary_key=True, sa_type=BigInteger().with_variant(Integer, "sqlite"))
 
 
 class IssueRow(Table, table=True):

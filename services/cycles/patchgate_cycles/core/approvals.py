@@ -156,11 +156,11 @@ def set_loop(turn: Turn, request: SetReviewLoop) -> ReviewLoop:
 
 
 def _has_free_review(issue: Issue, pr: PullRequest) -> bool:
-    """A task's approval covers one posted review of the task's own pull request."""
+    """A task's approval covers one posted review, which is kept for the agent's branch once it has one."""
     task, agent = issue.record.task, issue.agent
     covered = task is not None and task.review_after_publish and agent.approved_hash is not None
     taken = agent.free_review_used or any(
-        other.live and agent.branch in (None, other.facts.branch) for other in issue.pull_requests.values()
+        each.live and each.live.free for each in issue.pull_requests.values()
     )
     return covered and not taken and agent.branch in (None, pr.facts.branch)
 

@@ -24,7 +24,7 @@ def follow_head(turn: Turn, pr: PullRequest) -> None:
     lifted = cycle and cycle.state == "superseded" and not pr.objections
     if cycle is None or lifted or (pr.moved and cycle.state != "active"):
         start(turn, pr)
-    elif pr.moved:
+    elif cycle.state == "active" and not pr.current:
         pr.moved = False
         _recall_round(turn, pr, cycle)
 
@@ -48,7 +48,7 @@ def spend_attempt(turn: Turn, pr: PullRequest) -> None:
 
 
 def _recall_round(turn: Turn, pr: PullRequest, cycle: Cycle) -> None:
-    """A head that comes back is not reviewed twice in a cycle: its earlier round speaks for it again."""
+    """A head that comes back, or whose second round was cancelled, has its earlier round speak for it."""
     for earlier in reversed(pr.rounds):
         if earlier.cycle_id == cycle.id and earlier.head == pr.facts.head and earlier.state != "cancelled":
             pr.rounds = [*(each for each in pr.rounds if each is not earlier), earlier]

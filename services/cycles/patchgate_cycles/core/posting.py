@@ -76,7 +76,7 @@ def posted(turn: Turn, message: ReviewPosted) -> None:
     if round_.state == "posting":
         round_.state = "posted"
         turn.issue.rounds_posted += 1
-        turn.issue.agent.free_review_used |= turn.issue.agent.branch in (None, pr.facts.branch)
+        turn.issue.agent.free_review_used |= round_.free
         turn.tally[round_.result.verdict] += 1
         turn.tally["review_ms"] += round((turn.now - round_.opened_at).total_seconds() * 1000)
         _count_verdict(turn, pr, round_)

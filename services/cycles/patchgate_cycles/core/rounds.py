@@ -14,6 +14,7 @@ def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = Non
     assert pr.cycle and not pr.live
     opened = Round(turn.new_id("round"), pr.cycle.id, pr.facts.head, turn.now)
     opened.ci_unfinished = pr.facts.ci.state == "pending" and turn.issue.policy.wait_for_ci
+    opened.free = turn.issue.agent.branch in (None, pr.facts.branch)
     concluded = [each for each in pr.rounds if each.cycle_id == pr.cycle.id and each.state != "cancelled"]
     pr.rounds = [*concluded[-REMEMBERED_ROUNDS:], opened]
     pr.here.admitted = None

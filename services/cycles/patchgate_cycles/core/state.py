@@ -70,6 +70,8 @@ class Round:
     run_id: str | None = None
     failures: int = 0
     ci_unfinished: bool = False
+    # Posting it uses up the one review that a task's approval covers.
+    free: bool = False
     dismissal_missed: bool = False
     result: Result | None = None
     post: int = 0

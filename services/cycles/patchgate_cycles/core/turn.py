@@ -34,12 +34,13 @@ class Turn:
     tally: Counter[str] = field(default_factory=Counter)
 
     def next_serial(self) -> int:
-        self.issue.serial += 1
+        # The clock keeps it rising after a restore from a backup, so no order is taken for an old one and
+        # no id repeats a marker that is already on GitHub.
+        self.issue.serial = max(self.issue.serial + 1, int(self.now.timestamp() * 1000))
         return self.issue.serial
 
     def new_id(self, kind: str) -> str:
-        # With the time, so that a database restored from a backup never reuses a marker that is on GitHub.
-        seed = f"{self.issue.id} {self.next_serial()} {self.now.timestamp()}"
+        seed = f"{self.issue.id} {self.next_serial()}"
         return f"{kind}-{hashlib.sha256(seed.encode()).hexdigest()[:20]}"
 
     def after(self, seconds: float) -> datetime:

@@ -1,0 +1,170 @@
+"""What must always hold, judged from the oracle's own record of what arrived and what is on GitHub."""
+
+from collections import Counter, defaultdict
+
+from patchgate_contracts import publishing
+from patchgate_contracts.facts import IssueChanged
+from patchgate_cycles.core.status import status
+from tests.simulation.rest import objections
+
+
+class Oracle:
+    def __init__(self, world):
+        self.world, self.github = world, world.github
+        # The newest facts that have reached cycles, by issue and number.
+        self.arrived = defaultdict(dict)
+        self.snapshots, self.rounds, self.owners = {}, {}, {}
+        self.continued, self.handed_over, self.approved = set(), set(), []
+        self.concluded, self.delivered, self.taken_back = {}, set(), set()
+        self.free_reviews, self.cycles, self.seen = defaultdict(set), {}, Counter()
+
+    def arrives(self, issue_id, message):
+        if isinstance(message, IssueChanged) and (facts := message.facts):
+            known = self.arrived[issue_id].get(facts.number)
+            if known is None or facts.serial > known.serial:
+                self.arrived[issue_id][facts.number] = facts
+
+    def decided(self, card, approve, honest):
+        assert card.state == "pending", "An approval was decided twice, or after it had expired."
+        if approve:
+            assert honest, "An approval was accepted with the wrong hash."
+            self.approved.append(card)
+
+    def after_policy(self, outcome):
+        if outcome.issue:
+            record = outcome.issue.record
+            frozen = self.snapshots.setdefault(record.id, record.policy) if record.policy else None
+            assert record.policy == frozen == self.snapshots.get(record.id), "A snapshot changed."
+        if known := outcome.pull_request:
+            assert not (known.issue_id and known.facts.fork), "A fork joined an issue."
+            assert not known.issue_id or known.issue_id in self.snapshots, "A linked issue has no snapshot."
+
+    def after_turn(self, turn):
+        issue, arrived = turn.issue, self.arrived[turn.issue.id]
+        if arrived:
+            assert issue.record.policy == self.snapshots[issue.id], "Cycles does not hold the snapshot."
+        if turn.runs:
+            live = [
+                (of, run.kind, run.kind == "review" and run.number)
+                for of, run in self.world.cycles.live_runs.values()
+            ]
+            assert len(live) == len(set(live)), "Two runs are live at once."
+        for pr in issue.pull_requests.values():
+            if cycle := pr.cycle:
+                self.cycles[cycle.id] = cycle
+                assert cycle.attempts_used <= issue.policy.max_attempts, (
+                    "More attempts were used than allowed."
+                )
+                assert cycle.state != "active" or cycle.attempts_used < issue.policy.max_attempts, (
+                    "No exhaustion."
+                )
+        self._check_timeline(turn)
+        for message, _ in turn.messages:
+            self._check_order(issue, message)
+        if status(issue) == "approved":
+            for facts in arrived.values():
+                if facts.state == "open" and not facts.draft:
+                    self._check_approved(issue, facts)
+
+    def run_starts(self, run):
+        facts = self.arrived[run.issue_id][run.number]
+        assert not self.github.pulls[run.number].fork, "A fork was run."
+        assert self.snapshots[run.issue_id].automatic_review_enabled, "A run started with review off."
+        assert (facts.head, facts.state, facts.draft) == (run.head, "open", False), "A stale run started."
+
+    def work_starts(self, host, work):
+        record = self.world.policy.issues[work.issue_id].record
+        assert record.kind == "task", "A tracking issue reached an agent."
+        if record.task and work.message == record.task.prompt:
+            assert self._approvals(work.issue_id, "task"), "A task started without its approval."
+        owner, session_id = self.owners.get(work.issue_id, (host.id, None))
+        assert owner == host.id, "Another host got a session's work."
+        assert session_id in (None, work.session_id), "Work went to another session."
+        self.owners[work.issue_id] = (host.id, work.session_id)
+
+    def _check_timeline(self, turn):
+        issue = turn.issue
+        for item in turn.timeline:
+            self.seen[item.type] += 1
+            pr = issue.pull_requests.get(item.number)
+            if item.type == "continued_with_human_review":
+                self.handed_over.add(item.number)
+            elif item.type == "fresh_session":
+                self.owners.pop(issue.id, None)
+            elif item.type == "review_queued" and item.actor:
+                self.handed_over.discard(item.number)
+            elif item.type == "review_fix_delivered":
+                self._check_delivery(issue, pr)
+            if item.type == "review_queued" and pr.latest.id not in self.rounds:
+                self.rounds[pr.latest.id] = (issue.id, pr.latest.cycle_id, pr.latest.head)
+                if item.actor is None:
+                    self._check_automatic_round(issue, pr)
+        for pr in issue.pull_requests.values():
+            for each in pr.rounds if turn.timeline else ():
+                self.concluded[each.id] = each.state in ("posted", "failed") and (each.cycle_id, each.head)
+
+    def _check_automatic_round(self, issue, pr):
+        facts, policy, opened = self.arrived[issue.id][pr.number], self.snapshots[issue.id], pr.latest
+        assert (opened.cycle_id, opened.head) not in self.concluded.values(), (
+            "A head was reviewed twice in a cycle."
+        )
+        assert pr.number not in self.handed_over, "A round was queued after Continue."
+        assert not (policy.wait_for_ci and facts.ci.state == "failed"), "Failing CI did not hold the review."
+        assert facts.head.sha not in [each.sha for each in objections(facts)], "An objection did not hold it."
+        assert issue.rounds_posted < policy.max_issue_rounds, "A round was queued past the issue's limit."
+        if policy.admission == "approval" and not issue.loop.enabled:
+            wanted = {"number": pr.number, **facts.head.model_dump()}.items()
+            if cards := [
+                card for card in self._approvals(issue.id, "review") if wanted <= card.input.items()
+            ]:
+                self.approved.remove(cards[0])
+                return
+            assert self._approvals(issue.id, "task"), "A round started without admission."
+            counted = self.free_reviews[issue.id] & self.github.our_reviews.keys()
+            assert counted <= self.taken_back, "A task got two reviews."
+            self.free_reviews[issue.id].add(opened.id)
+
+    def _check_delivery(self, issue, pr):
+        review = self.github.our_reviews[pr.latest.id]
+        assert review.verdict == "changes_requested", "Something other than requested changes was delivered."
+        assert review.order.head == self.arrived[issue.id][pr.number].head, "A stale verdict was delivered."
+        assert pr.cycle.attempts_used < issue.policy.max_attempts, "The exhausting verdict was delivered."
+        assert pr.latest.id not in self.delivered, "A fix was delivered twice."
+        self.delivered.add(pr.latest.id)
+
+    def _check_order(self, issue, order):
+        if isinstance(order, publishing.CancelPost):
+            self.taken_back.add(order.round_id)
+        elif isinstance(order, publishing.PostReview):
+            assert order.report.head == order.head.sha == self.rounds[order.round_id][2].sha, (
+                "A mismatched post."
+            )
+        elif isinstance(order, publishing.ShowGate) and order.state in ("success", "neutral") and issue.gated:
+            facts = self.arrived[issue.id][order.number]
+            assert order.head == facts.head and not objections(facts), "The check passes over an objection."
+            assert order.state != "success" or self._has_our_approval(facts), "An unreviewed head passes."
+        elif isinstance(order, publishing.MergePullRequest):
+            self.seen["merge_ordered"] += 1
+            facts = self.arrived[issue.id][order.number]
+            cards = [card for card in self._approvals(issue.id, "merge") if card.id == order.approval_id]
+            assert [card.input["sha"] for card in cards] == [order.head.sha], "A merge that nobody approved."
+            assert order.head == facts.head and not objections(facts), "A merge of a head that has gone bad."
+
+    def _check_approved(self, issue, facts):
+        assert not objections(facts), "Approved over a standing objection."
+        by_a_person = any(each.state == "approved" and each.sha == facts.head.sha for each in facts.reviews)
+        if issue.gated:
+            by_a_person &= facts.number in self.handed_over
+            by_a_person |= (facts.number, facts.head) in self.continued
+        assert by_a_person or (issue.gated and self._has_our_approval(facts)), (
+            "An unreviewed head is approved."
+        )
+
+    def _has_our_approval(self, facts):
+        return any(
+            (review.order.number, review.order.head, review.verdict) == (facts.number, facts.head, "approved")
+            for review in self.github.our_reviews.values()
+        )
+
+    def _approvals(self, issue_id, kind):
+        return [card for card in self.approved if (card.issue_id, card.kind) == (issue_id, kind)]

@@ -1,0 +1,91 @@
+"""What must hold once the faults have stopped and nothing more happens."""
+
+from collections import Counter
+
+from patchgate_contracts.publishing import PostRefused
+from patchgate_cycles.core import views
+
+
+def objections(facts):
+    return [review for review in facts.reviews if review.state == "changes_requested"]
+
+
+def check_rest(world):
+    for pull in world.github.pulls.values():
+        project, known = world.policy.project, world.policy.pull_requests[pull.number]
+        owed = pull.ready and not pull.fork and project.settings.automatic_review_enabled
+        assert known.issue_id or not owed or pull.number in project.baseline, "A pull request has no issue."
+    for issue in world.cycles.issues.values():
+        view = views.issue_view(issue, world.now, paused=False)
+        assert view.status != "reviewing" and not view.approvals, "An issue is stuck."
+        assert world.policy.issues[issue.id].closed == (view.status in ("merged", "cancelled")), (
+            "Policy is behind."
+        )
+        for shown in view.pull_requests:
+            _check_pull_request(world, view, shown, world.github.pulls[shown.number])
+    for _, run in world.cycles.live_runs.values():
+        able = [host for host in world.hosts if not host.banned and run.host_id in (None, host.id)]
+        assert (run.kind, run.state, able) == ("agent", "queued", []), "A run is stuck."
+    for review in world.github.our_reviews.values():
+        stale = review.order.head != world.github.pulls[review.order.number].head
+        assert not (stale and review.verdict == "approved" and not review.dismissed), (
+            "A stale approval stands."
+        )
+    _check_budgets(world)
+
+
+def _check_pull_request(world, issue, shown, pull):
+    facts, policy = world.publisher.read(pull), issue.policy
+    assert (shown.head, shown.state, shown.draft, shown.ci) == (
+        facts.head,
+        facts.state,
+        facts.draft,
+        facts.ci,
+    )
+    assert shown.reason, "A pull request shows no reason."
+    assert not shown.round or shown.round.state in ("posted", "failed", "cancelled"), "A round is stuck."
+    if not pull.ready:
+        return
+    gate, ci_holds = world.publisher.gates[pull.number], policy.wait_for_ci and facts.ci.state == "failed"
+    assert gate.head == pull.head, "The check is about another head."
+    assert gate.state != "pending" or ci_holds, "The check spins for ever."
+    excuses = {
+        "Review was off": not policy.automatic_review_enabled,
+        "People review": pull.number in world.oracle.handed_over,
+        "requested changes, which stands": bool(objections(facts)),
+        "CI is failing": ci_holds,
+        "was not approved": policy.admission == "approval",
+        "max_issue_rounds": _posted(world, issue) >= policy.max_issue_rounds,
+        "max_issue_cost_usd": issue.cost_usd >= policy.max_issue_cost_usd,
+    }
+    reviewed = shown.round and shown.round.head == pull.head and shown.round.state != "cancelled"
+    excused = any(holds and words in shown.reason for words, holds in excuses.items())
+    assert reviewed or excused, f"A head is not reviewed, and its reason is not true: {shown.reason}"
+    if pull.number in world.oracle.handed_over:
+        ours = [each for each in world.github.our_reviews.values() if each.order.number == pull.number]
+        assert all(each.dismissed or each.verdict != "changes_requested" for each in ours), (
+            "Continue left a block."
+        )
+
+
+def _posted(world, issue):
+    return sum(review.order.issue_id == issue.id for review in world.github.our_reviews.values())
+
+
+def _check_budgets(world):
+    """Each cycle has spent exactly its refused posts and the requests for changes that stand on GitHub."""
+    oracle, owed, refused, uncertain = world.oracle, Counter(), set(), Counter()
+    for answer in world.publisher.answers.values():
+        if isinstance(answer, PostRefused) and oracle.snapshots[answer.issue_id].mode == "gate":
+            refused.add(answer.round_id)
+            # A round that was cancelled may not have heard of its refusal.
+            (uncertain if answer.round_id in oracle.taken_back else owed)[
+                oracle.rounds[answer.round_id][1]
+            ] += 1
+    for round_id, review in world.github.our_reviews.items():
+        if review.verdict == "changes_requested" and round_id not in refused | oracle.taken_back:
+            owed[oracle.rounds[round_id][1]] += 1
+    for cycle_id, cycle in oracle.cycles.items():
+        assert 0 <= cycle.attempts_used - owed[cycle_id] <= uncertain[cycle_id], (
+            "A budget does not match GitHub."
+        )

@@ -1,0 +1,41 @@
+from collections import Counter
+
+import pytest
+
+from tests.simulation.world import World
+
+SEEDS, BATCH = 400, 100
+# Without these, the oracle could be satisfied by a simulation in which little happens.
+REACHED = {
+    *(
+        "review_approved",
+        "review_changes_requested",
+        "review_commented",
+        "review_failed",
+        "review_superseded",
+    ),
+    *("review_cancelled", "review_exhausted", "review_fix_delivered", "continued_with_human_review"),
+    *("post_retried", "approval_approved", "approval_rejected", "approval_expired", "merge_ordered"),
+    *("agent_failed", "ci_failure_delivered", "remark_queued", "fresh_session"),
+}
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
+def test_every_rule_holds_under_any_order_of_events(first):
+    seen = Counter()
+    for seed in range(first, first + BATCH):
+        try:
+            seen += World(seed).run().oracle.seen
+        except AssertionError as failure:
+            failure.add_note(f"Replay it with: bench/simulate --replay {seed}")
+            raise
+    assert REACHED - seen.keys() == set()
+
+
+def test_a_seed_replays_exactly():
+    def trace(seed):
+        lines = []
+        World(seed, lambda *words: lines.append(repr(words))).run()
+        return lines
+
+    assert trace(7) == trace(7) != trace(8)
