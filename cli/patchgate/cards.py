@@ -17,7 +17,7 @@ def issues(items: list[Any], as_json: bool, empty: str) -> None:
     columns: display.Columns = {
         "ID": lambda issue: issue["id"],
         "Status": lambda issue: issue["status"],
-        "Title": lambda issue: display.one_line(issue["title"]),
+        "Title": lambda issue: issue["title"],
         "Pull requests": lambda issue: " ".join(f"#{each['number']}" for each in issue["pull_requests"]),
         "Needs a person": lambda issue: issue["attention"],
     }
@@ -28,7 +28,7 @@ def issue(shown: Any) -> None:
     session, waiting = shown["session"], ", ".join(f"{a['id']} ({a['kind']})" for a in shown["approvals"])
     display.fields(
         [
-            (shown["id"], display.one_line(shown["title"])),
+            (shown["id"], shown["title"]),
             ("Status", shown["status"]),
             ("Needs a person", shown["attention"]),
             ("Review", _review(shown)),
@@ -45,7 +45,7 @@ def issue(shown: Any) -> None:
         print()
         display.fields(
             [
-                (f"#{each['number']}", display.one_line(each["title"])),
+                (f"#{each['number']}", each["title"]),
                 ("Address", each["url"] or None),
                 ("State", "draft" if each["draft"] and each["state"] == "open" else each["state"]),
                 ("Head", f"{each['head']['sha'][:7]} into {each['head']['base']}"),

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field
 
-from patchgate.display import one_line
+from patchgate.display import plain
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import EnvironmentSettings, default_data_dir, load
 
@@ -23,7 +23,7 @@ class ApiError(SetupError):
     """The gateway refused, or with status 0 did not answer. The text has the cause and the remedy."""
 
     def __init__(self, status: int, reason: str) -> None:
-        super().__init__(one_line(reason))
+        super().__init__(" ".join(plain(reason).split()))
         self.status = status
 
     @property

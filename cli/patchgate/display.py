@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 Columns = Mapping[str, Callable[[Any], object]]
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
-# Control characters, and those that turn the direction of the text around them.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {
     **dict.fromkeys(("approved", "merged", "passed", "posted", "finished", "online", "resolved"), "green"),
     **dict.fromkeys(("changes_requested", "tests_failed", "failed", "exhausted", "banned", "high"), "red"),
@@ -26,12 +24,9 @@ _STYLES = {
 
 def plain(text: str) -> str:
     """Drops colours, and shows any other control character by its number, so that it can hide nothing."""
-    text = _COLOUR.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    from patchgate.terminal import printable
 
-
-def one_line(text: str) -> str:
-    return " ".join(plain(text).split())
+    return printable(_COLOUR.sub("", text))
 
 
 def say(text: str) -> None:

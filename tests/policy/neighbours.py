@@ -63,6 +63,7 @@ class Surroundings:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.nats.kill)
             await self.nats.provision()
+            self.stack = stack
             self.start = lambda service: stack.enter_async_context(in_background(service))
             self.publisher = await self.start(Publisher(self.nats))
             self.policy = await self.start(

@@ -25,7 +25,7 @@ def list_all(limit: Limit = 50, url: Url = None, as_json: Json = False) -> None:
         "ID": lambda letter: letter["id"],
         "When": lambda letter: display.when(letter["at"]),
         "Subject": lambda letter: letter["subject"],
-        "Error": lambda letter: display.one_line(letter["error"]),
+        "Error": lambda letter: letter["error"],
     }
     display.listing(letters, as_json, columns, "No dead letters.")
 

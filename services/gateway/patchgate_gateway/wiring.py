@@ -44,7 +44,11 @@ def _application(gateway: Gateway) -> FastAPI:
         # Both pages load their scripts from elsewhere.
         docs_url=None,
         redoc_url=None,
-        exception_handlers={Refused: problems.refused, RequestValidationError: problems.invalid},
+        exception_handlers={
+            Refused: problems.refused,
+            RequestValidationError: problems.invalid,
+            404: problems.unknown_route,
+        },
         # Traces follow cycles. FastAPI's own would record every request, with login codes in their URLs.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

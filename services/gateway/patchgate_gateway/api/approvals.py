@@ -4,18 +4,18 @@ from typing import Annotated
 
 from fastapi import Query
 
-from patchgate_contracts.base import Page, Paged
+from patchgate_contracts.base import Page
 from patchgate_contracts.steering import DecideApproval, ListApprovals
 from patchgate_contracts.views import Approval, ApprovalKind, ApprovalState
 from patchgate_gateway.answers import CreatedTask
 from patchgate_gateway.api.guard import Call, guarded
-from patchgate_gateway.api.parameters import Capitals
+from patchgate_gateway.api.parameters import Capitals, PageQuery
 from patchgate_gateway.inputs import Consent, NewTask, Rejection
 
 router = guarded("approvals")
 
 
-class ApprovalFilter(Paged):
+class ApprovalFilter(PageQuery):
     issue_id: Capitals | None = None
     kind: ApprovalKind | None = None
     state: ApprovalState | None = None

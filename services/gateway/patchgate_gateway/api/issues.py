@@ -5,19 +5,19 @@ from typing import Annotated
 from fastapi import Header, Query, Response
 
 from patchgate_contracts import steering
-from patchgate_contracts.base import Page, Paged
+from patchgate_contracts.base import Page
 from patchgate_contracts.policy import IssueKind
 from patchgate_contracts.views import FindingView, IssueView, Log, RunView, Status, TimelineItem
 from patchgate_gateway.answers import UpdatedIssue
 from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
-from patchgate_gateway.api.parameters import Capitals, ChosenNumber, IssueId, Paging, PullNumber
-from patchgate_gateway.api.streams import log_events
+from patchgate_gateway.api.parameters import Capitals, ChosenNumber, IssueId, PageQuery, Paging, PullNumber
+from patchgate_gateway.api.streams import STREAMED, log_events
 from patchgate_gateway.inputs import IssueChanges, NewIssue, PullRequestLink, Triage
 
 router = guarded("issues")
 
 
-class IssueFilter(Paged):
+class IssueFilter(PageQuery):
     project: Capitals | None = None
     status: Status | None = None
     kind: IssueKind | None = None
@@ -99,7 +99,7 @@ async def list_runs(call: Call, id: IssueId, paging: Paging) -> Page[RunView]:
     return await call.ask(steering.ListRuns(issue_id=id, **dict(paging)))
 
 
-@router.get("/runs/{id}/log", response_model=Log, responses={200: {"content": {"text/event-stream": {}}}})
+@router.get("/runs/{id}/log", response_model=Log, responses=STREAMED)
 async def read_log(
     call: Call,
     id: str,

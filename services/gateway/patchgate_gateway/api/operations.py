@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query
-from fastapi.sse import EventSourceResponse
+from fastapi import Path, Query, Response
 
 from patchgate_contracts.base import Page
 from patchgate_contracts.operations import (
@@ -19,7 +18,7 @@ from patchgate_contracts.views import Insights, Workspace
 from patchgate_gateway.answers import Diagnoses
 from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
 from patchgate_gateway.api.parameters import Capitals, Paging
-from patchgate_gateway.api.streams import change_events
+from patchgate_gateway.api.streams import STREAMED, change_events
 from patchgate_gateway.inputs import WorkspaceChanges
 
 router = guarded("operations")
@@ -45,8 +44,8 @@ async def get_insights(
     return await call.ask(GetInsights(project=project, days=days))
 
 
-@router.get("/events", response_class=EventSourceResponse, openapi_extra=EVERY_ROLE)
-async def follow_changes(call: Call) -> EventSourceResponse:
+@router.get("/events", response_class=Response, responses=STREAMED, openapi_extra=EVERY_ROLE)
+async def follow_changes(call: Call) -> Response:
     """Each event has an `issue_id` that changed, and a `run_id` if only that log grew. Some may be lost."""
     return change_events(call)
 

@@ -14,4 +14,10 @@ PullNumber = Annotated[int, Path(ge=1, lt=2**31)]
 ChosenNumber = Annotated[
     int | None, Query(ge=1, lt=2**31, description="Chooses among an issue's several pull requests")
 ]
-Paging = Annotated[Paged, Query()]
+
+
+class PageQuery(Paged, defer_build=False):
+    """Built at once, since FastAPI warns about a query model that is built at its first request."""
+
+
+Paging = Annotated[PageQuery, Query()]

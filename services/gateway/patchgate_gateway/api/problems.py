@@ -14,6 +14,11 @@ async def refused(_: Request, refusal: Refused) -> JSONResponse:
     return JSONResponse({"detail": refusal.reason}, STATUS[refusal.kind], HEADERS.get(refusal.kind))
 
 
+async def unknown_route(request: Request, _: Exception) -> JSONResponse:
+    reason = "Nothing is at this path. Check the ids in it; /openapi.json lists the routes."
+    return await refused(request, Refused("not_found", reason))
+
+
 async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
     problems = []
     for each in error.errors()[:10]:

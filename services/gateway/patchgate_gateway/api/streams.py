@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
+from typing import Any
 
 from fastapi.sse import EventSourceResponse, format_sse_event
 
@@ -10,6 +11,7 @@ from patchgate_contracts.base import Refused
 from patchgate_gateway.api.guard import Caller
 from patchgate_gateway.backend import LOOK_AGAIN_S
 
+STREAMED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 KEEP_ALIVE = format_sse_event(comment="waiting")
 # However busy the workspace is, one reader costs at most ten checks of its token a second.
 GATHER_S = 0.1

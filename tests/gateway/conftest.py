@@ -1,0 +1,3 @@
+from tests.gateway.fixtures import repo, site
+
+__all__ = ["repo", "site"]
