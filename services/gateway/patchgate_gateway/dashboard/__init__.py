@@ -22,10 +22,12 @@ from patchgate_gateway.dashboard.pages import (
 )
 from patchgate_gateway.dashboard.rendering import problem_page
 
+PAGES = (login, overview, thread, steering, tasks, insights, settings, projects, events)
+
 
 def mount(app: FastAPI, gateway: Gateway) -> None:
     app.state.dashboard = gateway
-    for page in (login, overview, thread, steering, tasks, insights, settings, projects, events):
+    for page in PAGES:
         app.include_router(page.router, include_in_schema=False)
     app.mount("/static", _Assets(directory=Path(__file__).parent / "static"))
     not_found = app.router.default

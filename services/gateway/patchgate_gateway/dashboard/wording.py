@@ -24,7 +24,14 @@ _LOOKS = {
 }
 _LOOK = {state: look for look, states in _LOOKS.items() for state in states}
 _OTHER_LOOK = ("plain", "minus")
-_LABELS = {"todo": "To do", "irrelevant": "Dismissed", "proven": "Reproduced high"}
+_LABELS = {
+    "todo": "To do",
+    "irrelevant": "Dismissed",
+    "proven": "Reproduced high",
+    "review_changes_requested": "Changes requested",
+    "review_fix_delivered": "Findings sent to the agent",
+    "review_exhausted": "Attempts exhausted",
+}
 _UNITS = (("year", 31_536_000), ("month", 2_592_000), ("day", 86_400), ("hour", 3600), ("min", 60))
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -69,6 +76,8 @@ def money(usd: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.95:
+        return f"{seconds * 1000:.0f} ms"
     if seconds < 9.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from patchgate_contracts.base import Page
 from patchgate_contracts.operations import GetBacklog
 from patchgate_contracts.policy import IssueKind
-from patchgate_contracts.steering import GetInsights, GetWorkspace, ListIssues
+from patchgate_contracts.steering import GetInsights, GetIssue, GetWorkspace, ListIssues
 from patchgate_contracts.views import IssueView, Status, Workspace
 from patchgate_gateway.dashboard.pages.projects import blank_project
 from patchgate_gateway.dashboard.visit import Admitted, Visit, guarded_router, together
@@ -61,7 +61,7 @@ async def overview(visit: Admitted, filters: Annotated[Filters, Query()]) -> Res
         return visit.page("setup.html", events="/events", form=blank_project(), health=health)
     found = await together(
         workspace=visit.ask(GetWorkspace()),
-        needs=visit.ask(ListIssues(attention=True, limit=NEEDS_SHOWN)),
+        needs=_needs(visit),
         week=visit.ask(GetInsights(days=7)),
         backlog=visit.ask(GetBacklog()),
     )
@@ -77,6 +77,16 @@ async def overview(visit: Admitted, filters: Annotated[Filters, Query()]) -> Res
         groups=groups,
         **found,
     )
+
+
+async def _needs(visit: Visit) -> Page[IssueView]:
+    async def in_full(issue: IssueView) -> IssueView:
+        # Lists leave prompts out, and nobody should approve one unseen.
+        has_prompt = any(approval.kind == "task" for approval in issue.approvals)
+        return await visit.ask(GetIssue(issue_id=issue.id)) if has_prompt else issue
+
+    page = await visit.ask(ListIssues(attention=True, limit=NEEDS_SHOWN))
+    return Page(items=await asyncio.gather(*map(in_full, page.items)), next=page.next)
 
 
 async def _groups(visit: Visit, workspace: Workspace) -> dict[Status, Page[IssueView]]:

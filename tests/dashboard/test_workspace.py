@@ -1,0 +1,145 @@
+"""The overview, the settings and the insights, in Chromium. Mock GitHub, scripted model."""
+
+from playwright.async_api import expect
+
+from tests.dashboard.using import Host, approved_task, button, is_live, open_thread
+
+PHONE = {"width": 360, "height": 740}
+
+
+async def test_issues_are_grouped_by_status_and_found_by_search_and_filters(stack, page):
+    project, other = await stack.project(), await stack.project()
+    await project.open(title="Round the invoices").next_review()
+    await project.create_issue("Print the invoices")
+    await other.create_issue("Archive the invoices")
+    await page.goto("/")
+    await expect(page.locator("#status-approved")).to_contain_text("Round the invoices")
+    await expect(page.locator("#status-todo")).to_contain_text("Print the invoices")
+    titles = page.locator(".issue .title")
+
+    await page.get_by_role("searchbox").fill("INVOICE")
+    await page.get_by_label("Project").select_option(project.key)
+    await button(page, "Search").click()
+    await expect(titles).to_have_text(["Print the invoices", "PR #1: Round the invoices"])
+    await page.get_by_label("Kind").select_option("tracking")
+    await button(page, "Search").click()
+    await expect(titles).to_have_text(["PR #1: Round the invoices"])
+    await page.get_by_label("Status").select_option("merged")
+    await button(page, "Search").click()
+    await expect(page.get_by_text("No issue matches")).to_be_visible()
+
+    await page.goto(f"/?project={project.key}")
+    for key in ("j", "j", "k", "Enter"):
+        await page.keyboard.press(key)
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Print the invoices")
+
+
+async def test_a_wrong_setting_is_named_and_everything_typed_is_kept(stack, window):
+    project = await stack.project()
+    page = await window(java_script_enabled=False)
+    await page.goto(f"/settings/projects/{project.key.lower()}")
+    await expect(page.get_by_text("does not reach issues that already have a pull request")).to_be_visible()
+    await page.get_by_label("Instructions").fill("Mind the rounding.\n</textarea>")
+    await page.get_by_label("Attempts in a cycle").fill("many")
+    await page.get_by_label("Provider").select_option("anthropic")
+    await page.get_by_label("Review pull requests automatically").uncheck()
+
+    await button(page, "Save changes").click()
+    await expect(page.locator(".error")).to_have_text("Attempts in a cycle: it should be a valid integer.")
+    await expect(page.get_by_label("Attempts in a cycle")).to_have_value("many")
+    await page.get_by_label("Attempts in a cycle").fill(" 5 ")
+    await button(page, "Save changes").click()
+    await expect(page.locator(".error")).to_contain_text("chosen as a pair")
+    await page.get_by_label("Model").fill("a-model")
+    await button(page, "Save changes").click()
+
+    await expect(page.locator(".toast")).to_contain_text("the frozen policy stands")
+    saved = await stack.api.call("GET", f"/projects/{project.key}")
+    assert saved["reviewer_instructions"] == "Mind the rounding.\n</textarea>"
+    assert (saved["max_attempts"], saved["automatic_review_enabled"]) == (5, False)
+    assert (saved["reviewer_provider"], saved["reviewer_model"]) == ("anthropic", "a-model")
+
+
+async def test_a_new_token_is_shown_once_and_revoking_it_signs_its_page_out(stack, window):
+    await stack.project()
+    admin, guest = await window(), await window(None)
+    await admin.goto("/settings/tokens")
+    await admin.get_by_label("Name").fill("auditor")
+    await button(admin, "Create token").click()
+    secret = await admin.locator(".secret").inner_text()
+
+    await guest.goto("/insights?days=7")
+    await guest.get_by_label("Token").fill(f" {secret} ")
+    await button(guest, "Sign in").click()
+    await expect(guest).to_have_url("/insights?days=7")
+    await is_live(guest)
+
+    await admin.goto("/settings/tokens")
+    assert secret not in await admin.content()
+    admin.on("dialog", lambda question: question.accept())
+    await button(admin.locator(".row", has_text="auditor"), "Revoke").click()
+    await expect(admin.locator(".row", has_text="auditor")).to_contain_text("Revoked")
+    await admin.goto("/settings")
+    await admin.get_by_role("switch", name="Pause the workspace").click()
+    await expect(guest.locator("#live")).to_have_text("Signed out")
+
+
+async def test_a_pause_holds_a_review_and_says_so_until_it_is_lifted(stack, page):
+    project = await stack.project()
+    await page.goto("/settings")
+    await page.get_by_role("switch", name="Pause the workspace").click()
+    await expect(page.get_by_role("switch")).to_be_checked()
+    pr = project.open()
+    await open_thread(page, pr)
+    await expect(page.locator(".reason")).to_contain_text("paused")
+
+    await button(page, "Resume").click()
+
+    await pr.next_review()
+    await expect(page.locator("#status")).to_have_text("Approved")
+
+
+async def test_insights_chart_what_was_posted(stack, page):
+    stack.reviewer_requests_changes()
+    project = await stack.project()
+    await page.goto(f"/insights?project={project.key}")
+    await expect(page.get_by_text("No reviews in the last 30 days")).to_be_visible()
+    pr = project.open()
+    await pr.next_review()
+    stack.reviewer_approves()
+    pr.push()
+    await pr.next_review()
+
+    await expect(page.locator(".tiles .big").first).to_have_text("2")
+    await expect(page.get_by_role("img", name="Verdicts").locator("rect")).to_have_count(2)
+    await expect(page.locator(".shares p")).to_have_text(["Reproduced 00%", "Fixed 1100%", "Dismissed 00%"])
+
+
+async def test_every_page_fits_a_phone_and_a_deleted_host_is_gone(stack, window):
+    stack.reviewer_requests_changes()
+    project = await stack.project()
+    pr = project.open(title="Unbroken" * 20, branch="long/" + "branch" * 20)
+    await pr.next_review()
+    await approved_task(stack, project)
+    host = await Host.enrol(stack, project, "workstation" * 10)
+    await host.claim()
+    await host.finish(outcome="done")
+    page = await window(viewport=PHONE, color_scheme="dark")
+    settings = ("", "/projects", f"/projects/{project.key}", "/tokens", "/hosts")
+
+    for address in (
+        "/",
+        f"/issues/{project.key}-1",
+        "/tasks/new",
+        "/insights",
+        *(f"/settings{s}" for s in settings),
+    ):
+        assert (await page.goto(address)).ok
+        assert (address, await page.evaluate("document.documentElement.scrollWidth")) == (
+            address,
+            PHONE["width"],
+        )
+
+    page.on("dialog", lambda question: question.accept())
+    await button(page, "Delete").click()
+    await expect(page.get_by_text("No host has connected")).to_be_visible()
