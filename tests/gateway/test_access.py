@@ -12,6 +12,7 @@ FOR_WAITING = {
     "GET /projects",
     "GET /projects/{key}",
     "GET /projects/{key}/pull-requests/{number}",
+    "GET /issues",
     "GET /issues/{id}",
     "GET /threads/{id}/pr/review",
     "GET /events",

@@ -59,6 +59,12 @@ async def test_an_approval_wakes_a_waiting_host_which_then_reports_and_finishes(
     assert (log["text"], log["ended"]) == ("a\ufffdb", True)
 
 
+async def test_a_full_chunk_of_unprintable_output_is_taken(site, repo, host):
+    await approved_task(site, repo)
+    work = answered(await host.post("claim", host.offer))["work"]
+    assert answered(await host.post(f"runs/{work['run_id']}/progress", {"text": "\x01" * 100_000}))["held"]
+
+
 async def test_a_long_poll_with_no_work_ends_empty(host):
     assert answered(await host.post("claim", host.offer, wait=0.2)) == {"work": None}
 

@@ -117,12 +117,12 @@ class GuardedRoute(APIRoute):
         return names
 
     async def _read_body(self, request: Request) -> bytes:
-        received = bytearray()
+        received, limit = bytearray(), (self.openapi_extra or {}).get("x-max-body-bytes", MAX_BODY_BYTES)
         try:
             async for part in request.stream():
                 received += part
-                if len(received) > MAX_BODY_BYTES:
-                    raise HTTPException(413, f"body: it is larger than {MAX_BODY_BYTES:,} bytes. Send less.")
+                if len(received) > limit:
+                    raise HTTPException(413, f"body: it is larger than {limit:,} bytes. Send less.")
         except ClientDisconnect:
             raise HTTPException(400, "body: it was cut off.") from None
         body = bytes(received).removeprefix(codecs.BOM_UTF8).strip()

@@ -24,6 +24,9 @@ from patchgate_gateway.inputs import HostOffer, HostProgress, HostResult
 
 router = guarded("hosts")
 
+# Output travels alone in its message, and JSON can take six bytes for each of its characters.
+MAX_CHUNK_BYTES = 900_000
+
 
 @router.get("/hosts")
 async def list_hosts(call: Call, paging: Paging) -> Page[Host]:
@@ -67,7 +70,7 @@ async def claim_work(
     return claimed
 
 
-@router.post("/host/runs/{id}/progress", openapi_extra=only("host"))
+@router.post("/host/runs/{id}/progress", openapi_extra=only("host") | {"x-max-body-bytes": MAX_CHUNK_BYTES})
 async def report_progress(call: Call, id: str, progress: HostProgress) -> Lease:
     return await call.ask(ReportProgress(host_id=call.token.id, run_id=id, progress=progress))
 

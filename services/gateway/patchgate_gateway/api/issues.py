@@ -30,7 +30,7 @@ async def create_issue(call: Call, new: NewIssue) -> IssueView:
     return await call.gateway.create_issue(new)
 
 
-@router.get("/issues")
+@router.get("/issues", openapi_extra=EVERY_ROLE)
 async def list_issues(call: Call, wanted: Annotated[IssueFilter, Query()]) -> Page[IssueView]:
     """Newest first, without bodies and prompts. `search` takes an id, a number or words of the title."""
     return await call.ask(steering.ListIssues(**dict(wanted)))
