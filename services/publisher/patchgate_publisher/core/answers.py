@@ -49,7 +49,7 @@ def trouble_of(status: int, headers: Mapping[str, str], body: bytes, now: float)
     slow_down = "retry-after" in headers or denied.says("rate limit", "abuse detection")
     if status == 429 or (status == 403 and (exhausted or slow_down)):
         if headers.get("retry-after", "").isdecimal():
-            return Limited(int(headers["retry-after"]))
+            return Limited(max(int(headers["retry-after"]), 1))
         if exhausted and headers.get("x-ratelimit-reset", "").isdecimal():
             return Limited(max(int(headers["x-ratelimit-reset"]) - now, 1))
         return Limited(None)

@@ -15,6 +15,7 @@ USAGE = "The commands are `/patchgate review`, `retry`, `continue` and `dismiss`
 NEEDS_WRITE = "Only people with write access to this repository can give patchgate commands."
 EDITED = "An edited comment is not taken as a command, since others can edit it. Write a new one."
 _VERBS: tuple[Verb, ...] = get_args(Verb)
+_FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 _COMMAND = re.compile(r" {0,3}/patchgate(?:\s+(\S+))?(?:\s+(\S+))?(?!\S)", re.IGNORECASE)
 
 
@@ -49,11 +50,13 @@ def opinions(reviews: Iterable[Review]) -> list[PersonsReview]:
 
 def command_in(body: str) -> Command | None:
     """The first line that starts with `/patchgate`, outside quotations and code."""
-    quoting = False
-    for line in body.removeprefix("\ufeff").splitlines():
-        if line.lstrip().startswith(("```", "~~~")):
-            quoting = not quoting
-        elif not quoting and (match := _COMMAND.match(line)):
+    fence = ""
+    for line in re.split(r"[\r\n]", body.removeprefix("\ufeff")):
+        if fence:
+            fence = "" if line.strip().startswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif match := _COMMAND.match(line):
             word = (match[1] or "").lower().rstrip(".,:!")
             verb = next((each for each in _VERBS if each == word), None)
             return Command(verb, match[2].strip("`")[:200] if match[2] else None)

@@ -1,6 +1,8 @@
 """A whole review, as GitHub is sent it."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from patchgate_contracts.publishing import PostReview
@@ -75,23 +77,20 @@ def _body(order: PostReview, placement: Placement, forbidden: bool, link: str | 
 
 def _findings(findings: Sequence[Finding], room: int, rest: str) -> list[str]:
     """The gravest in full and the others by name, for as far as there is room."""
-    if not findings:
-        return []
+    sections = [finding_text.section(finding) for finding in findings]
+    ends = list(accumulate(size(each) + 2 for each in sections))
+    if not sections or ends[-1] <= room:
+        return ["---", *sections] if sections else []
     bullets = [finding_text.bullet(finding) for finding in findings]
-    # Names are given up to two thirds of the room, so that the first findings always come in full.
-    spare = room - min(sum(size(each) + 1 for each in bullets), room * 2 // 3)
-    sections: list[str] = []
-    for finding, bullet in zip(findings, bullets, strict=True):
-        section = finding_text.section(finding)
-        spare -= size(section) + 2
-        if spare < 0:
-            break
-        spare += size(bullet) if len(findings) <= 50 else 0
-        sections.append(section)
-    if len(sections) == len(findings):
-        return ["---", *sections]
-    named = _listed("", bullets[len(sections) :], room - sum(size(each) + 2 for each in sections))
-    return ["---", *sections, named.strip(), f"These do not fit here in full. They are all on {rest}."]
+    # Names get two thirds of the room at most, so that the first findings always come in full.
+    whole = bisect(ends, room - min(sum(size(each) + 1 for each in bullets), room * 2 // 3))
+    named = _listed("", bullets[whole:], room - (ends[whole - 1] if whole else 0))
+    return [
+        "---",
+        *sections[:whole],
+        named.strip(),
+        f"These do not fit here in full. They are all on {rest}.",
+    ]
 
 
 def _listed(heading: str, items: Sequence[str], room: int = MAX_LIST) -> str:

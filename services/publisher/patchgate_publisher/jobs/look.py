@@ -42,7 +42,7 @@ async def look(work: Work, task: Look) -> Outcome:
         pull = await work.api.pull(task.number)
     except Denied as denied:
         log.warning("Pull request %d cannot be read (%s).", task.number, denied)
-        return lambda tx: _forget(tx, work.project, task.number)
+        return lambda tx: _forget(tx, work, task.number)
     reading = await _read(work, task, pull, row, posted)
     return lambda tx: _record(tx, work, task, reading)
 
@@ -126,8 +126,8 @@ def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
     reading.conversation.record(tx, facts)
 
 
-def _forget(tx: Transaction, project: str, number: int) -> None:
+def _forget(tx: Transaction, work: Work, number: int) -> None:
     """If it is the repository that is out of reach, its first reconcile afterwards looks again."""
-    if row := tx.session.get(PullRequest, (project, number)):
+    if row := tx.session.get(PullRequest, (work.project, number)):
         row.open = False
-    put(tx, project, Reconcile(locate=True), delay_s=5)
+    put(tx, work.project, Reconcile(locate=True), work.settings.reconcile_s)
