@@ -4,6 +4,9 @@ import subprocess
 
 import pytest
 
+from patchgate_runner.change import Change
+from patchgate_runner.checks.suite import Suite
+from patchgate_runner.history import History
 from tests.reviewer.repository import (
     BROKEN_PRICES,
     EMPTY_TEST,
@@ -91,3 +94,17 @@ async def test_the_repository_says_which_files_are_tests_and_they_keep_their_mod
 
     [finding] = report.findings
     assert finding.source == "audit" and "denied" not in finding.evidence
+
+
+async def test_rusts_tests_inside_a_source_file_are_put_back_beside_the_new_code(tmp_path):
+    source = "fn a() -> u8 {{\n    {}\n}}\n\n#[cfg(test)]\nmod tests {{\n    {}\n}}\n\nfn z() {{}}\n"
+    repository = Repository(tmp_path, {"src/lib.rs": source.format("1", "old_test();")})
+    base, head = (
+        repository.git("rev-parse", "main"),
+        repository.commit({"src/lib.rs": source.format("2", "")}),
+    )
+    suite = Suite(History(repository.bare()), Change(base, head, ()), None)
+    text = (await suite.overlay(tests_of=base, onto=head)).files["src/lib.rs"].decode()
+
+    assert text.count("mod tests") == 1 and "old_test();" in text
+    assert [text.split("\n")[at] for at in (1, 9)] == ["    2", "fn z() {}"]

@@ -50,7 +50,7 @@ async def test_the_models_ruling_that_the_change_is_asked_for_clears_a_finding(t
     first = await repository.review()
     repository.commit({"tests/test_prices.py": TESTS.replace(EMPTY_TEST, "")})
     model.script(review(ruling(first.findings[0].id, "intended")))
-    second = await repository.review(first, issue="An empty list has no average", **MODEL)
+    second = await repository.review(first, texts={"issue_title": "An empty list has no average"}, **MODEL)
 
     assert (second.verdict, second.fixed) == ("approved", [first.findings[0].id])
 

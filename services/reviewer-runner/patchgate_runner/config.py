@@ -98,12 +98,12 @@ def parse(content: bytes) -> Config:
         raise BadConfig(f"{FILE} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise BadConfig(f"{FILE} is nested too deeply. Its lists hold plain text.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise BadConfig(f"{FILE} is not valid TOML: {error}.") from None
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the more telling of the two.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise BadConfig(f"{FILE}: {' '.join(_explain(problem) for problem in problems[:5])}") from None
+    except ValueError as error:
+        raise BadConfig(f"{FILE} is not valid TOML: {error}.") from None
 
 
 def dump(config: Config) -> str:

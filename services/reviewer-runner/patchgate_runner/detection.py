@@ -78,7 +78,12 @@ def _python_needs(paths: Paths, project: dict[str, Any]) -> list[str]:
     for name in _TEST_GROUPS:
         if isinstance(group := _at(project, "dependency-groups", name), list):
             return [*files, *(need for need in group if isinstance(need, str))]
-    return files
+    poetry = _at(project, "tool", "poetry")
+    groups = [_at(poetry, "group", name, "dependencies") for name in _TEST_GROUPS]
+    named = next(
+        (group for group in (*groups, _at(poetry, "dev-dependencies")) if isinstance(group, dict)), {}
+    )
+    return [*files, *named]
 
 
 def _unittest_discovery(paths: Paths, texts: Texts, tests: list[str]) -> str | None:

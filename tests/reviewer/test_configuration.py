@@ -1,0 +1,130 @@
+"""`.patchgate.toml`, as people type it, and what stands in for it where there is none."""
+
+import json
+
+import pytest
+
+from patchgate_runner import config
+from patchgate_runner.detection import detect, telling_files
+
+EXAMPLE = """\
+image = "python:3.12"
+setup = ["python3 -m venv .venv"]
+test_paths = ["tests/**"]
+
+[[checks]]
+name = "tests"
+run = "pytest --junitxml=report.xml"
+report = "report.xml"
+"""
+UNITTEST = "import unittest\n"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "\ufeff" + EXAMPLE,
+        EXAMPLE.replace("\n", "\r\n"),
+        EXAMPLE.replace('["python3 -m venv .venv"]', '" python3 -m venv .venv"'),
+        EXAMPLE.replace("[[checks]]", "[checks]"),
+        EXAMPLE.replace('"report.xml"', '"./report.xml"'),
+    ],
+    ids=["byte-order mark", "crlf", "one command", "one table", "dot slash"],
+)
+def test_it_means_the_same_however_it_was_saved(typed):
+    assert config.parse(typed.encode()) == config.parse(EXAMPLE.encode())
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("run =", "rnu =", "`checks[1].rnu` is not a known key. Did you mean `run`?"),
+        ("image", "Image", "`Image` is not a known key. Did you mean `image`?"),
+        ('name = "tests"\n', "", "`checks[1].name` is missing"),
+        ('"pytest --junitxml=report.xml"', '["pytest"]', "`checks[1].run` must be text"),
+        ('"pytest --junitxml=report.xml"', '" "', "`checks[1].run` must not be empty"),
+        ('"report.xml"', '"../report.xml"', "`checks[1].report` must be a file inside the repository"),
+        ('"report.xml"', '"r"\ntimeout_s = 0', "`checks[1].timeout_s` must be greater than 0"),
+        ('"report.xml"', '"r"\nignore = []', "Move `ignore` above the first [[checks]]"),
+        ('"report.xml"', '"r"\n[[checks]]\nname = "tests"\nrun = "a"', "two checks named 'tests'"),
+        ('"tests/**"', "'tests\\unit'", "`test_paths[1]` must separate folders with /"),
+        ("image =", "mode =", "`mode` is a setting of the project"),
+        ('"python:3.12"', "python", "is not valid TOML: Invalid value (at line 1, column 9)"),
+        ('"python:3.12"', "[" * 5000, "nested too deeply"),
+        ('"python:3.12"', "1" * 5000, "is not valid TOML"),
+        ("image", "#" * 70_000, "larger than 64 KB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_is_named_with_its_key_and_cause(right, wrong, message):
+    with pytest.raises(config.BadConfig) as refusal:
+        config.parse(EXAMPLE.replace(right, wrong).encode())
+
+    assert message in str(refusal.value) and "\n" not in str(refusal.value)
+
+
+def test_a_pattern_that_starts_with_a_dot_and_a_slash_is_anchored_at_the_root():
+    assert config.parse(b"ignore = './docs'").ignore == ["/docs"]
+
+
+def detected(files):
+    found = detect(files, {path: files[path] for path in telling_files(files) if path in files})
+    assert config.parse(config.dump(found).encode()) == found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"test_a.py": UNITTEST}, "python3 -m unittest discover"),
+        (
+            {"tests/test_a.py": UNITTEST, "src/a.py": ""},
+            "PYTHONPATH=src python3 -m unittest discover -s tests",
+        ),
+        ({"package.json": '{"scripts": {"test": "node t.js"}}'}, "npm test"),
+        ({"package.json": "{}", "a.test.js": ""}, "node --test"),
+        ({"go.mod": "", "tools/test_release.py": UNITTEST}, "go test -v -count=1 ./..."),
+    ],
+)
+def test_a_project_without_dependencies_needs_no_setup(files, command):
+    found = detected(files)
+
+    assert (found.setup, [check.run for check in found.checks]) == ([], [command])
+
+
+@pytest.mark.parametrize(
+    ("files", "install"),
+    [
+        ({"test_a.py": "def test_a(): pass"}, ".venv/bin/pip install -q pytest"),
+        (
+            {"test_a.py": UNITTEST, "requirements.txt": "six"},
+            ".venv/bin/pip install -q -r requirements.txt pytest",
+        ),
+        (
+            {"tests/test_a.py": "", "pyproject.toml": "[project.optional-dependencies]\ntest = ['six']"},
+            ".venv/bin/pip install -q -e '.[test]' pytest",
+        ),
+        (
+            {"tests/test_a.py": "", "pyproject.toml": "[dependency-groups]\ndev = ['six>1']"},
+            ".venv/bin/pip install -q 'six>1' pytest",
+        ),
+        (
+            {"package.json": json.dumps({"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}})}
+            | {"package-lock.json": ""},
+            "npm ci",
+        ),
+        (
+            {"tests/test_a.py": "", "pyproject.toml": "[tool.poetry.group.dev.dependencies]\nsix = '*'"},
+            ".venv/bin/pip install -q six pytest",
+        ),
+        ({"go.mod": "", "go.sum": ""}, "go mod download"),
+        ({"Cargo.toml": ""}, "cargo fetch"),
+    ],
+)
+def test_dependencies_are_installed_by_setup(files, install):
+    assert detected(files).setup[-1] == install
+
+
+@pytest.mark.parametrize("files", [{}, {"a.py": "", "pyproject.toml": "= broken"}, {"package.json": "[1"}])
+def test_nothing_is_guessed_where_there_are_no_tests(files):
+    assert detected(files).checks == []
