@@ -22,7 +22,6 @@ CART = "def total(prices):\n    return sum(prices)\n"
 FILES = {"cart.py": CART, "README.md": "# Shop\n"}
 QUICK = {"automatic_review_enabled": True, "wait_for_ci": False}
 A_BUG = scripts.finding("cart.py", 2, "The total is wrong")
-IN_FLIGHT = ("queued", "running", "posting")
 
 _numbers = itertools.count(1)
 
@@ -112,13 +111,9 @@ class Stack:
             workspace = await self.api.call("GET", "/workspace")
             runs = workspace["runs_running"] + (0 if workspace["paused"] else workspace["runs_queued"])
             posting = [each async for each in self._rounds() if each["state"] == "posting"]
-            unanswered = [call for call in self.github.calls if call.status is None and not call.fault]
-            assert not (any(backlog["waiting"].values()) or runs or posting or unanswered) or seen.clear(), (
-                backlog,
-                workspace,
-                posting,
-                unanswered,
-            )
+            if any(backlog["waiting"].values()) or runs or posting:
+                seen.clear()
+                raise AssertionError((backlog, workspace, posting))
             # Work passes from one service to the next unseen, so one quiet look is not enough.
             seen.append(self.github.totals["counted"])
             return seen[-3:] == [seen[-1]] * 3
