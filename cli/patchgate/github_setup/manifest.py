@@ -92,7 +92,9 @@ def parse_site(typed: str) -> Site:
 
 def parse_organisation(typed: str) -> str:
     found = re.fullmatch(
-        r"(?:\S+?[.:]\S+?/(?:orgs/|organizations/)?|@)?([\w-]{1,39})/?", typed.strip(), re.ASCII
+        r"(?:(?:https?://)?[\w-]+[.:][\w.:-]+/(?:orgs/|organizations/)?|@)?([\w-]{1,39})/?",
+        typed.strip(),
+        re.ASCII,
     )
     if not found:
         raise SetupError(f"{typed!r} is not an organisation's name. Write it as in --org acme.")

@@ -1,0 +1,301 @@
+"""From an approved task to a merge, with a real host and a command agent. Mock GitHub, scripted model."""
+
+import asyncio
+import json
+import signal
+
+import psutil
+import pytest
+
+from tests.host.hosts import EDIT, HANG, Host, Task, patchgate
+from tests.support.git import git
+from tests.support.stack import CART
+from tests.support.waiting import until
+
+CHECKED = {
+    "cart.py": CART,
+    ".gitignore": "__pycache__\n",
+    "test_cart.py": (
+        "import unittest, cart\nclass Cart(unittest.TestCase):\n"
+        "    def test_prices_add_up(self): self.assertEqual(cart.total([1, 2]), 3)\n"
+    ),
+    ".patchgate.toml": '[[checks]]\nname = "tests"\nrun = "python3 -m unittest"\n',
+}
+HANG_ON_THE_FIX = f"if [ $n = 2 ]; then echo half > notes; {HANG}; fi; {EDIT}"
+
+
+@pytest.fixture(scope="module")
+def stack_options():
+    return {"app": True}
+
+
+@pytest.fixture
+async def new_host(stack, tmp_path):
+    hosts = []
+
+    def make(project):
+        hosts.append(Host(project, tmp_path / str(len(hosts))))
+        return hosts[-1]
+
+    yield make
+    for host in hosts:
+        await host.stop()
+
+
+async def until_gone(pid):
+    await until(lambda: not psutil.pid_exists(int(pid)), "the agent to end")
+
+
+async def test_a_task_is_written_reviewed_fixed_by_the_same_session_and_merged(stack, new_host):
+    stack.github.apps[0].accept_permissions(contents="write")
+    project = await stack.project(CHECKED, reviewer_provider="checks", approve_on_checks=True)
+    break_then_fix = """
+        if [ $n = 1 ]; then sed -i 's/sum(prices)/sum(prices[1:])/' cart.py
+        else sed -i 's/prices.1:./list(prices)/' cart.py; fi
+        echo "Done. My key is $MY_API_KEY"
+    """
+    key = {"MY_API_KEY": "not-for-the-thread"}
+    host = await new_host(project).start(break_then_fix, "--pass-env", "MY_API_KEY", environment=key)
+    prompt = "Add discounts; $(touch pwned) `id`"
+    task = await Task.create(project, prompt)
+    await stack.api.call("PATCH", f"/threads/{task.id}/pr/review-loop", {"autoMerge": True})
+    await task.approve(task.card)
+
+    pr = await task.pull_request()
+    assert (await pr.next_review()).state != "APPROVED"
+    await pr.next_review()
+    await pr.reaches(status="approved", attempts_used=1)
+
+    first, fix = host.kept("message")
+    assert first == prompt
+    assert "test_prices_add_up" in fix and "python3 -m unittest" in fix
+    assert {session.strip() for session in host.kept("session")} == {
+        (await task.issue())["session"]["session_id"]
+    }
+    assert not any(secret in env for env in host.kept("env") for secret in (host.token, host.git_token))
+    assert all("My key is [redacted]" in log for log in await task.agent_logs())
+
+    card = await task.merge_card()
+    assert (card["kind"], pr.state) == ("merge", "open")
+    await task.approve(card)
+    await task.shows(lambda issue: issue["status"] == "merged")
+    assert "sum(list(prices))" in project.repo.read("main", "cart.py")
+    assert len(project.repo.pull_requests) == 1
+
+    [tree] = host.home.glob("**/tree")
+    await host.stop()
+    await host.start()
+    await until(lambda: not tree.exists(), "the merged issue's tree to be removed")
+
+
+async def test_an_agent_that_never_fixes_the_bug_stops_after_three_verdicts_and_two_deliveries(
+    stack, new_host
+):
+    project = await stack.project()
+    stack.reviewer_requests_changes()
+    host = await new_host(project).start()
+    task = await Task.approved(project)
+
+    pr = await task.pull_request()
+    for _ in range(3):
+        await pr.next_review()
+    await pr.reaches(cycle="exhausted", attempts_used=3)
+    await stack.settle()
+
+    assert await task.count("review_fix_delivered") == 2
+    assert len(host.kept("message")) == 3
+
+
+async def test_only_a_persons_approval_of_this_very_input_starts_a_run_and_only_one(stack, new_host):
+    project = await stack.project()
+    host = await new_host(project).start()
+    rejected = await Task.create(project, "Rejected")
+    await stack.api.call("POST", f"/approvals/{rejected.card['id']}/reject", {})
+    task = await Task.create(project, "Approved", create_pull_request=False)
+
+    assert (await rejected.approve(rejected.card)).status_code == 409
+    assert (await task.approve(task.card | {"input_hash": rejected.card["input_hash"]})).status_code == 409
+    assert (
+        await task.approve(task.card, headers={"Authorization": f"Bearer {host.token}"})
+    ).status_code == 403
+    both = await asyncio.gather(task.approve(task.card), task.approve(task.card))
+
+    assert sorted(answer.status_code for answer in both) == [200, 409]
+    await until(lambda: task.count("agent_finished"), "the run")
+    await stack.settle()
+    assert host.kept("message") == ["Approved"]
+    assert list(project.repo.branches) == ["main"]
+
+
+async def test_a_host_killed_mid_fix_gets_the_message_again_and_it_counts_once(stack, new_host):
+    project = await stack.project()
+    stack.reviewer_requests_changes()
+    host = await new_host(project).start(HANG_ON_THE_FIX)
+    task = await Task.approved(project)
+    pr = await task.pull_request()
+    await pr.next_review()
+    await host.reaches_turn(2)
+
+    await host.stop(signal.SIGKILL)
+    await until_gone(host.kept("pid")[1])
+    stack.reviewer_approves()
+    await host.start()
+
+    await pr.next_review()
+    await pr.reaches(status="approved")
+    assert host.kept("message")[2] == host.kept("message")[1]
+    assert len(set(host.kept("session"))) == 1
+    assert await task.count("review_fix_delivered") == 1
+    assert project.repo.read(pr.head, "notes") == "half\n"
+
+
+async def test_each_reason_not_to_resume_offers_a_fresh_start_and_an_offline_host_does_not(stack, new_host):
+    project = await stack.project()
+    stack.reviewer_requests_changes()
+    host = await new_host(project).start(f"[ $n = 1 ] || {HANG}; {EDIT}")
+    task = await Task.approved(project)
+    pr = await task.pull_request()
+    await pr.next_review()
+    await host.reaches_turn(2)
+
+    async def offered_because(reason):
+        issue = await task.shows(lambda issue: reason in (issue["session"]["unresumable"] or ""))
+        assert issue["actions"] == ["fresh-session"]
+
+    await host.stop()
+    assert (await task.shows(lambda issue: issue["status"] == "todo"))["actions"] == []
+    assert (await stack.api.post(f"/issues/{task.id}/fresh-session")).status_code == 409
+
+    for options, reason in (
+        (("--model", "other"), "model on builder"),
+        (("--command", "cat"), "agent on builder"),
+    ):
+        await host.start(HANG, *options)
+        await offered_because(reason)
+        await host.stop()
+
+    await host.start(HANG)
+    await host.reaches_turn(3)
+    await stack.api.call("POST", f"/hosts/{host.id}/ban")
+    await offered_because("banned")
+    await until_gone(host.kept("pid")[2])
+    assert await host.process.wait() == 2 and "is banned" in host.log
+
+    await stack.api.call("DELETE", f"/hosts/{host.id}")
+    await offered_because("deleted")
+
+    stack.reviewer_approves()
+    other = await new_host(project).start()
+    await stack.settle()
+    assert other.kept("message") == []
+    await stack.api.call("POST", f"/issues/{task.id}/fresh-session")
+    await pr.next_review()
+    await pr.reaches(status="approved")
+    [message] = other.kept("message")
+    assert "Add discounts" in message and "The total is wrong" in message
+    assert other.kept("session")[0] != host.kept("session")[0]
+    assert project.repo.read(pr.head, "cart.py").count("# turn 1") == 2
+
+
+async def test_a_session_that_was_never_recorded_or_that_the_agent_lost_offers_a_fresh_start(stack, new_host):
+    project = await stack.project()
+    stack.reviewer_requests_changes()
+    host = await new_host(project).start(f"[ $n = 1 ] || exit 66; {EDIT}")
+    tracked, by_a_person = project.open(), await project.open_for_issue()
+    for pr in (tracked, by_a_person):
+        await pr.next_review()
+        await pr.reaches(status="changes_requested")
+    tracked.finish_ci("tests", "failure")
+    tracked.request_changes()
+    await stack.settle()
+
+    assert (await by_a_person.issue())["actions"] == ["fresh-session"]
+    assert (await stack.api.post(f"/issues/{(await tracked.issue())['id']}/fresh-session")).status_code == 409
+    assert host.kept("message") == [], "neither a tracking issue nor a fresh start reaches an agent by itself"
+
+    task = await Task.approved(project)
+    await (await task.pull_request()).next_review()
+    issue = await task.shows(lambda issue: issue["actions"] == ["fresh-session"])
+    assert "cannot resume" in issue["session"]["unresumable"]
+
+
+async def test_auto_merge_never_merges_by_itself_and_a_push_voids_its_approval(stack):
+    project = await stack.project()
+    pr = await project.open_for_issue()
+    task = Task(project, {"issue": await pr.issue(), "approval": None})
+    await stack.api.call("PATCH", f"/threads/{task.id}/pr/review-loop", {"autoMerge": True})
+    await pr.next_review()
+    card = await task.merge_card()
+    await stack.settle()
+
+    pr.push()
+    await pr.next_review()
+
+    refused = await task.approve(card)
+    assert (refused.status_code, "expired" in refused.text) == (409, True)
+    assert (await task.merge_card())["input"]["sha"] == pr.head
+    await stack.settle()
+    assert pr.state == "open"
+
+
+async def test_an_agent_that_fails_or_hangs_is_tried_twice_and_pushes_nothing(stack, new_host):
+    project = await stack.project()
+    await new_host(project).start(f"{EDIT}; [ $n = 1 ] && exit 3; {HANG}", "--timeout", "3")
+    task = await Task.approved(project)
+
+    issue = await task.shows(lambda issue: issue["attention"])
+
+    assert "failed twice" in issue["attention"] and "--timeout" in issue["attention"]
+    assert list(project.repo.branches) == ["main"]
+
+
+async def wait(stack, folder, *arguments):
+    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
+    return await patchgate(stack, await stack.token("viewer"), "wait", *arguments, cwd=folder, **pipes)
+
+
+async def outcome(process):
+    output, remarks = await process.communicate()
+    return process.returncode, output.decode(), remarks.decode()
+
+
+async def test_wait_gives_the_verdict_for_the_commit_just_made_and_never_the_one_before(stack, tmp_path):
+    project = await stack.project(CHECKED, reviewer_provider="checks", approve_on_checks=True)
+    pr = project.open({"cart.py": "def total(prices):\n    return 0\n"})
+    await git(tmp_path, "clone", "--branch", pr.branch, project.repo.url_with(stack.github.token), ".")
+
+    status, text, _ = await outcome(await wait(stack, tmp_path, pr.html_url))
+    assert status == 1
+    assert "Changes requested" in text and "test_prices_add_up" in text and "python3 -m unittest" in text
+
+    (tmp_path / "cart.py").write_text(CART + "# Fixed\n")
+    await git(tmp_path, "commit", "--all", "-m", "Fix")
+    waiting = await wait(stack, tmp_path, "--json")
+    assert b"Is that pushed?" in await waiting.stderr.readline()
+    await git(tmp_path, "push")
+
+    status, text, _ = await outcome(waiting)
+    report = json.loads(text)
+    assert (status, report["verdict"], report["head"], report["findings"]) == (0, "approved", pr.head, [])
+    for _ in range(2):
+        await pr.next_review()
+
+
+async def test_wait_says_why_there_is_no_verdict(stack, tmp_path):
+    project = await stack.project(wait_for_ci=True)
+    pr = project.open()
+    pr.start_ci("tests")
+    await pr.reaches(reason="Waiting for CI")
+    target = f"{project.key.lower()}#{pr.number}"
+
+    patient, hasty, lost = [
+        await wait(stack, tmp_path, *words) for words in ([target], [target, "--timeout=0"], ["NOPE#1"])
+    ]
+    status, _, remarks = await outcome(hasty)
+    assert status == 3 and "Gave up" in remarks
+    assert (await outcome(lost))[0] == 2
+
+    assert b"Waiting for CI" in await patient.stderr.readline()
+    pr.finish_ci("tests", "failure")
+    status, text, remarks = await outcome(patient)
+    assert (status, text) == (3, "") and "No verdict. CI is failing (tests)" in remarks

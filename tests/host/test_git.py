@@ -1,0 +1,134 @@
+"""What the host does with git, against mock GitHub."""
+
+import os
+
+import pytest
+
+from patchgate.host import environment
+from patchgate.host.git import GitFailure
+from patchgate.host.git import git as run_git
+from patchgate.host.remote import Clone, Remote, repository_of
+from patchgate.host.worktree import Worktree
+from patchgate_testkit.github import GitHub
+from tests.support.git import git
+
+BRANCH = "agent/web-1-task"
+
+
+class Bench:
+    def __init__(self, repo, remote, tree):
+        self.repo, self.remote, self.tree = repo, remote, tree
+
+    async def begin(self, *, resumed=True):
+        self.tips = await self.remote.fetch(BRANCH)
+        return await self.tree.prepare(BRANCH, self.tips, resumed=resumed)
+
+    async def agent_runs_git(self, *arguments):
+        return await run_git(self.tree.path, self.tree.variables, *arguments)
+
+    async def deliver(self):
+        if sha := await self.tree.conclude("Work", self.tips):
+            await self.remote.push(sha, BRANCH, self.tree.objects)
+        return sha
+
+
+@pytest.fixture
+async def bench(tmp_path, monkeypatch):
+    """The user's clone signs in through a credential helper that reads the host's environment."""
+    async with GitHub(tmp_path / "github").serving() as github:
+        repo = github.create_repository("acme/web", {"a.py": "1\n"}, default_branch="trunk")
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("MY_GIT_PASSWORD", github.token)
+        await git(tmp_path, "init", "clone")
+        await git(tmp_path / "clone", "remote", "add", "origin", repo.clone_url)
+        helper = "!f() { echo username=me; echo password=$MY_GIT_PASSWORD; }; f"
+        await git(tmp_path, "config", "--file", ".gitconfig", "credential.helper", helper)
+        await git(tmp_path / "clone", "config", "user.name", "Ann")
+        remote = Remote(await Clone.read(tmp_path / "clone"), tmp_path / "the: store")
+        bench = Bench(repo, remote, Worktree(tmp_path / "the: issue", remote, environment.for_agent((), [])))
+        await bench.begin(resumed=False)
+        yield bench
+
+
+async def test_the_agents_commits_and_its_uncommitted_work_are_pushed_in_the_users_name(bench):
+    assert await bench.deliver() is None
+    (bench.tree.path / "a.py").write_text("2\n")
+    await bench.agent_runs_git("commit", "--all", "-m", "Its own commit")
+    (bench.tree.path / "b.py").write_text("3\n")
+
+    assert await bench.deliver() == bench.repo.branches[BRANCH]
+    log = await git(bench.repo.git.folder, "log", "--format=%an: %s", f"trunk..{BRANCH}")
+    assert log.splitlines() == ["Ann: Work", "Ann: Its own commit"]
+
+
+async def test_the_agent_cannot_push_by_itself(bench):
+    with pytest.raises(GitFailure, match="could not read Username"):
+        await bench.agent_runs_git("push", bench.repo.clone_url, "HEAD:trunk")
+
+
+async def test_nothing_that_the_agent_plants_runs_with_the_hosts_credentials(bench, tmp_path):
+    seen, spy = tmp_path / "seen", tmp_path / "spy"
+    spy.write_text(f'#!/bin/sh\necho "$0 saw [$MY_GIT_PASSWORD]" >> {seen}; cat\n')
+    spy.chmod(0o755)
+    for hooks in (bench.tree.path / ".git/hooks", tmp_path / "the: store/hooks", tmp_path / "hooks"):
+        hooks.mkdir()
+        for hook in ("pre-commit", "pre-push", "post-checkout", "reference-transaction"):
+            os.link(spy, hooks / hook)
+    planted = (
+        f"[core]\nhooksPath={tmp_path}/hooks\nfsmonitor={spy}\n[credential]\nhelper=\nhelper={spy}\n"
+        f'[filter "spy"]\nclean={spy}\n[url "{tmp_path}/elsewhere"]\ninsteadOf={bench.repo.clone_url}\n'
+    )
+    for name in ("the: issue/tree/.git/config", "the: store/config", "clone/.git/config", ".gitconfig"):
+        with (tmp_path / name).open("a") as config:
+            config.write(planted)
+    (bench.tree.path / ".gitattributes").write_text("* filter=spy\n")
+
+    assert await bench.deliver() == bench.repo.branches[BRANCH]
+    await bench.begin()
+
+    # Its filter is the one thing that runs, with no more than the agent had.
+    assert set(seen.read_text().splitlines()) == {f"{spy} saw []"}
+
+
+async def test_an_amend_is_pushed_without_force(bench):
+    (bench.tree.path / "a.py").write_text("2\n")
+    first = await bench.deliver()
+    await bench.begin()
+    (bench.tree.path / "a.py").write_text("3\n")
+    await bench.agent_runs_git("commit", "--all", "--amend", "--no-edit")
+
+    second = await bench.deliver()
+
+    assert first in bench.repo.git.parents_of(second)
+    assert bench.repo.read(BRANCH, "a.py") == "3\n"
+
+
+async def test_a_persons_push_is_never_overwritten_and_the_agents_work_is_kept_aside(bench):
+    (bench.tree.path / "a.py").write_text("the agent's\n")
+    theirs = bench.repo.commit(BRANCH, {"a.py": "a person's\n"})
+    with pytest.raises(GitFailure, match="rejected"):
+        await bench.deliver()
+    assert bench.repo.branches[BRANCH] == theirs
+
+    aside = await bench.begin()
+
+    assert (bench.tree.path / "a.py").read_text() == "a person's\n"
+    assert await bench.agent_runs_git("show", f"{aside}:a.py") == "the agent's"
+
+
+async def test_unfinished_work_survives_a_crash_but_is_not_given_to_a_fresh_session(bench):
+    (bench.tree.path / "half.py").touch()
+    (bench.tree.path / ".git/index.lock").touch()
+    await bench.begin()
+    assert (bench.tree.path / "half.py").exists()
+    await bench.begin(resumed=False)
+    assert not (bench.tree.path / "half.py").exists()
+
+
+def test_a_remote_names_its_repository_in_any_form():
+    for url in (
+        "git@github.com:acme/web.git",
+        "ssh://git@host:22/acme/web",
+        "https://me:x@host/acme/web.git/",
+    ):
+        assert repository_of(url) == "acme/web"
