@@ -58,9 +58,9 @@ class Oracle:
                 assert cycle.state != "active" or cycle.attempts_used < issue.policy.max_attempts, (
                     "No exhaustion."
                 )
-        self._check_timeline(turn)
         for message, _ in turn.messages:
             self._check_order(issue, message)
+        self._check_timeline(turn)
         if status(issue) == "approved":
             for facts in arrived.values():
                 if facts.state == "open" and not facts.draft:

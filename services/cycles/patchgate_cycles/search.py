@@ -47,7 +47,7 @@ def sources(issue: Issue) -> Sources:
 def index(session: Session, seq: int, before: Sources | None, after: Sources) -> None:
     if before == after:
         return
-    old, new = _terms(before) if before else set(), _terms(after)
+    old, new = terms_of(before) if before else set(), terms_of(after)
     if gone := old - new:
         session.connection().execute(_FORGET, [{"old": term, "of": seq} for term in gone])
     if added := new - old:
@@ -114,7 +114,7 @@ def _wanted(session: Session, search: str) -> list[str]:
     return words or (["?"] if typed else [])
 
 
-def _terms(of: Sources) -> set[str]:
+def terms_of(of: Sources) -> set[str]:
     """Every beginning of every word, so that a search for half a word needs no scan."""
     issue_id, title, numbers = of
     terms = {issue_id.lower(), *_words(issue_id), *map(str, numbers), *(f"#{number}" for number in numbers)}

@@ -26,7 +26,7 @@ def obstacle(issue: Issue, pr: PullRequest, action: PullRequestAction) -> str | 
         return reason
     cycle, live = pr.cycle, pr.live
     if action == "continue-with-human-review":
-        if cycle and (cycle.state != "approved" or (pr.moved and not pr.handed_over)):
+        if cycle and cycle.state != "approved":
             return None
         return (
             "People already review this pull request." if pr.handed_over else "The cycle is already approved."

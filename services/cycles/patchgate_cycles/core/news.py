@@ -56,6 +56,7 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
         # CI that starts again gets its full time again.
         pr.here.ci_since = turn.now
     if facts.state != before.state:
+        turn.issue.agent.remarks = [each for each in turn.issue.agent.remarks if each.number != pr.number]
         became = "reopened" if facts.state == "open" else facts.state
         turn.note(f"pull_request_{became}", f"#{facts.number} was {became}.", pr)
     _take_objections(turn, pr, [each for each in pr.objections if each.id not in known])
