@@ -3,10 +3,12 @@
 import asyncio
 
 import pytest
+from starlette.responses import JSONResponse
 
-from patchgate_runner.agent import budget
+from patchgate_runner.agent import budget, calls
 from patchgate_runner.agent.providers import diagnose
 from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runtime.http import bind, serving
 from patchgate_testkit.model import ScriptedModel, answer, call, cut_off, error, finding, review, say, stall
 from tests.support.nats import free_port
 from tests.support.waiting import until
@@ -162,3 +164,15 @@ def test_a_diagnosis_says_what_is_missing(monkeypatch, provider, environment, ok
     diagnosis = diagnose(provider, "some-model")
 
     assert diagnosis.ok == ok and words in diagnosis.detail
+
+
+@pytest.mark.parametrize("by", PROVIDERS)
+async def test_an_address_that_is_some_other_service_fails_the_run(shop, monkeypatch, by):
+    monkeypatch.setattr(calls, "_TRIES_WHEN_BROKEN", 1)
+    listener = bind("127.0.0.1", 0, "")
+    for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{listener.getsockname()[1]}")
+
+    async with serving(JSONResponse({"status": "ok"}), listener):
+        with pytest.raises(ReviewFailed):
+            await shop.review(by=by)

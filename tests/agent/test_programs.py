@@ -84,6 +84,6 @@ async def test_a_program_that_calls_tools_for_ever_is_stopped_at_the_cap(shop, m
     meter = Meter()
 
     with pytest.raises(ReviewFailed, match="max_run_tokens"):
-        await shop.review(by=by, max_run_tokens=70_000 if by.startswith("codex") else 25_000, meter=meter)
+        await shop.review(by=by, max_run_tokens=110_000 if by.startswith("codex") else 30_000, meter=meter)
 
     assert meter.usage.requests > 1 and "Give your answer now" in model.requests[-1].text

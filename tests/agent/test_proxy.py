@@ -25,7 +25,7 @@ def asking(text, **more):
 async def proxied(model, tokens=10_000):
     endpoint = Endpoint("claude-code", "scripted", "anthropic", model.url, "the-real-key", None)
     deadline = time.monotonic() + 100
-    allowance = Allowance(Budget(Policy(), Meter(), deadline), tokens, deadline)
+    allowance = Allowance(Budget(Policy(max_run_tokens=1), Meter(), deadline), tokens, deadline)
     proxy = Proxy(endpoint, Question("", "", Review, "our-seal"), allowance, lambda _: None)
     async with proxy.listening() as socket:
         transport = httpx.AsyncHTTPTransport(uds=str(socket))

@@ -74,7 +74,7 @@ def _message_events(message: Json, reply: Text | ToolCall) -> Iterator[Json]:
         empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": reply.text}
     else:
         empty, delta = {**block, "input": {}}, {"type": "input_json_delta", "partial_json": reply.arguments}
-    opening = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     yield {"type": "message_start", "message": opening}
     yield {"type": "content_block_start", "index": 0, "content_block": empty}
     yield {"type": "content_block_delta", "index": 0, "delta": delta}
@@ -154,7 +154,13 @@ def _response(conversation: Conversation, reply: Text | ToolCall) -> Json:
 def _response_events(response: Json) -> Iterator[Json]:
     item = response["output"][0]
     at = {"output_index": 0, "item_id": item["id"]}
-    opening = {**response, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    opening: Json = {
+        **response,
+        "status": "in_progress",
+        "incomplete_details": None,
+        "output": [],
+        "usage": None,
+    }
     middle: list[Json]
     if item["type"] == "message":
         part, at = item["content"][0], {**at, "content_index": 0}

@@ -12,16 +12,17 @@ from patchgate_contracts.report import Usage
 from patchgate_runner.job import Meter
 
 T = TypeVar("T")
-Cap = Literal["tokens", "cost", "time", "turns"]
+Cap = Literal["tokens", "cost", "time", "length"]
 
 MAX_TURNS = 60
+MAX_CONTEXT = 160_000
 SIDE_BY_SIDE = 4
 # On the low side for source code, so that an estimate errs towards stopping early.
 CHARS_PER_TOKEN = 3
 # Providers charge about a tenth for what they read from their cache, and the cap counts it so.
 CACHE_DISCOUNT = 0.9
-# A conversation is worth starting if it can send its prompt this often: to look, to try and to answer.
-MIN_TURNS = 3
+# A conversation is worth starting if it can send its prompt this often.
+MIN_TURNS = 4
 
 
 class CutShort(Exception):
@@ -45,7 +46,7 @@ class Budget:
             "tokens": f"the cap on tokens (max_run_tokens is {self.policy.max_run_tokens:,})",
             "cost": f"the cap on cost (max_issue_cost_usd is {self.policy.max_issue_cost_usd:g})",
             "time": f"the time limit (run_timeout_s is {self.policy.run_timeout_s:g})",
-            "turns": f"the cap of {MAX_TURNS} turns in one conversation",
+            "length": f"the cap on one conversation ({MAX_TURNS} turns, or {MAX_CONTEXT:,} tokens long)",
         }[cap]
 
     async def share(
@@ -98,28 +99,35 @@ class Allowance:
     answer_by: float
     # The cap for which the model was told to answer at once.
     hurried: Cap | None = None
+    spent: int = 0
     _turns: int = 0
     _cached: int = 0
 
     def admit(self, size: int) -> bool:
         """Whether a request of this many characters must be the last. Raises CutShort if it is too late."""
-        estimate = size // CHARS_PER_TOKEN
-        estimate -= int(min(self._cached, estimate) * CACHE_DISCOUNT)
-        if self.hurried or estimate > self.tokens:
+        length = size // CHARS_PER_TOKEN
+        estimate = length - int(min(self._cached, length) * CACHE_DISCOUNT)
+        # A long result from a tool can overshoot. Borrowing for the answer saves all that was spent on it.
+        shortfall = max(0, estimate - self.tokens)
+        if self.hurried or shortfall > max(0, self.budget.free):
             raise CutShort(self.hurried or "tokens")
+        self.budget.free -= shortfall
+        self.tokens += shortfall
         self._turns += 1
         near: dict[Cap, bool] = {
-            "tokens": self._turns > 1 and 2.5 * estimate > self.tokens,
+            "tokens": 2.5 * estimate > self.tokens,
             "cost": self.budget.overspent,
             "time": time.monotonic() >= self.answer_by,
-            "turns": self._turns >= MAX_TURNS,
+            "length": self._turns >= MAX_TURNS or length >= MAX_CONTEXT,
         }
         self.hurried = next((cap for cap, reached in near.items() if reached), None)
         return self.hurried is not None
 
     def spend(self, usage: Usage) -> None:
         self.budget.meter.usage += usage
-        self.tokens -= usage.input_tokens + usage.output_tokens - int(usage.cached_tokens * CACHE_DISCOUNT)
+        tokens = usage.input_tokens + usage.output_tokens - int(usage.cached_tokens * CACHE_DISCOUNT)
+        self.tokens -= tokens
+        self.spent += tokens
         self._cached = usage.input_tokens if usage.cached_tokens else 0
 
 

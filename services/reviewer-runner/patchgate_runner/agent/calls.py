@@ -63,7 +63,7 @@ def priced(endpoint: Endpoint, read: int, written: int, cache_read: int, cache_w
     # A compatible service has prices of its own; a gateway in front of the vendor has the vendor's.
     for seller in ({"provider_api_url": endpoint.url}, {"provider_id": endpoint.vendor}):
         with suppress(LookupError, ValueError):
-            price = genai_prices.calc_price(tokens, endpoint.model, **seller)  # type: ignore[call-overload]
+            price = genai_prices.calc_price(tokens, endpoint.model, **seller)
             return usage.model_copy(update={"cost_usd": float(price.total_price)})
     return usage
 

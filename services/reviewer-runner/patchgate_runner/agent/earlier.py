@@ -52,7 +52,8 @@ async def settle(
 ) -> list[Finding]:
     """The findings that are still open. A replay outranks the model's word, and silence clears nothing."""
     cleared = _clearing(rulings)
-    still_open, disputed = [], []
+    still_open: list[Finding] = []
+    disputed: list[Finding] = []
     for each in earlier:
         finding, ruling = each.finding, cleared.get(each.finding.id)
         if each.replay is None and finding.proof == "reproduced":

@@ -8,7 +8,14 @@ from functools import cache, lru_cache, partial
 import httpx2
 import pydantic_ai
 from pydantic_ai import Agent, ModelMessage, ModelRequest, ModelResponse, Tool, UsageLimits, UserPromptPart
-from pydantic_ai.exceptions import AgentRunError, ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ModelAPIError,
+    ModelEmptyResponseError,
+    ModelHTTPError,
+    ModelRequestRejectedError,
+    UserError,
+)
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -25,9 +32,6 @@ from patchgate_runner.job import Job, ReviewFailed
 # The banner would also look for updates over the network.
 pydantic_ai.BANNER_ENABLED = False
 
-# About what the descriptions of the tools and of the answer add to each request, in characters.
-_SCHEMAS = 6000
-
 
 async def ask_model(endpoint: Endpoint, question: Question[A], job: Job, allowance: Allowance) -> A:
     model = _Metered(_model(endpoint, asyncio.get_running_loop()), endpoint, job, allowance, question.size)
@@ -41,6 +45,10 @@ async def ask_model(endpoint: Endpoint, question: Question[A], job: Job, allowan
                 usage_limits=UsageLimits(request_limit=None),
                 infer_name=False,
             )
+        except (UserError, ModelRequestRejectedError) as error:
+            raise ReviewFailed(
+                f"{endpoint.provider} cannot use {endpoint.model}: {error} Choose another provider or model."
+            ) from None
         except AgentRunError as error:
             job.log(f"The model's answer could not be used: {str(error)[:1000]}")
             raise ReviewFailed(
@@ -105,7 +113,7 @@ class _Metered(WrapperModel):
     def __init__(self, model: Model, endpoint: Endpoint, job: Job, allowance: Allowance, size: int) -> None:
         super().__init__(model)
         self._endpoint, self._job, self._allowance = endpoint, job, allowance
-        self._size = size + _SCHEMAS
+        self._size = size + endpoint.overhead
 
     async def request(
         self,
@@ -139,7 +147,10 @@ class _Metered(WrapperModel):
             return await self.wrapped.request(messages, settings, parameters)
         except ModelHTTPError as error:
             raise CallFailed(error.status_code, str(error.body), error.retry_after) from None
-        except UnexpectedModelBehavior:
+        except (ModelEmptyResponseError, ModelRequestRejectedError):
             raise
+        except TypeError:
+            # The vendors' clients raise this for JSON of another shape.
+            raise CallFailed(None, "what came was not from this kind of API") from None
         except ModelAPIError as error:
             raise CallFailed(None, error.message) from None

@@ -41,14 +41,13 @@ class Panel:
         ask = await asker(self._endpoint)
 
         async def converse(index: int, allowance: Allowance) -> Answer[A]:
-            granted = allowance.tokens
             with span(f"model {purpose}", provider=self._endpoint.provider, index=index) as current:
                 try:
                     value = await ask(self._endpoint, questions[index], self._job, allowance)
                 finally:
-                    current.set_attribute("patchgate.tokens", granted - allowance.tokens)
+                    current.set_attribute("patchgate.tokens", allowance.spent)
             return Answer(value, allowance.hurried)
 
-        sizes = [question.size for question in questions]
+        sizes = [question.size + self._endpoint.overhead for question in questions]
         answers = await self.budget.share(sizes, converse, keep_back=keep_back)
         return [answer if isinstance(answer, Answer) else Answer(None, answer) for answer in answers]

@@ -61,8 +61,9 @@ async def ask_program(endpoint: Endpoint, question: Question[A], job: Job, allow
                 keep_bytes=4000,
             )
         )
+        endings: list[asyncio.Future[Any]] = [program, proxy.result]
         try:
-            await asyncio.wait([program, proxy.result], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             program.cancel()
             await asyncio.wait([program])
@@ -72,6 +73,8 @@ async def ask_program(endpoint: Endpoint, question: Question[A], job: Job, allow
     if allowance.hurried or outcome.cap == "time":
         raise CutShort(allowance.hurried or "time")
     job.log(f"{endpoint.program.name}: {transcript(outcome)}")
+    if proxy.refused:
+        raise ReviewFailed(f"{endpoint.provider} made a request that is not allowed: {proxy.refused}.")
     raise ReviewFailed(
         f"{endpoint.provider} ended without an answer in the form that it was asked for "
         f"(exit status {outcome.exit_code}). The run's log has its output."
@@ -122,6 +125,7 @@ def _codex(program: Path, model: str, schema: str) -> _Launch:
             "--ignore-user-config",
             "--ignore-rules",
             "--ephemeral",
+            "--json",
         ),
         # Started in the checkout, it would load any of its skills that the description names with a $.
         *("--cd=/tmp", "--skip-git-repo-check"),

@@ -41,6 +41,11 @@ class Endpoint:
         return f"{self.vendor.upper()}_BASE_URL"
 
     @property
+    def overhead(self) -> int:
+        """About how many characters each request has beside our question: tools, and a program's prompt."""
+        return {"claude-code": 8000, "codex": 52_000}.get(self.provider, 6000)
+
+    @property
     def host(self) -> str:
         return urlsplit(self.url).netloc.rpartition("@")[2]
 

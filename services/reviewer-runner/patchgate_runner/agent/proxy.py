@@ -40,6 +40,7 @@ class Proxy(Generic[A]):
         self._endpoint, self._question, self._allowance, self._log = endpoint, question, allowance, log
         # The answer, or why there will be none.
         self.result: asyncio.Future[A] = asyncio.get_running_loop().create_future()
+        self.refused: str | None = None
         # One request at a time, so that none is admitted before the last is paid for.
         self._turn = asyncio.Lock()
         self._exchanges: set[asyncio.Task[Response]] = set()
@@ -82,6 +83,7 @@ class Proxy(Generic[A]):
                 reason = "that is not a request for a model"
             if reason:
                 self._log(f"The proxy refused a request: {reason}.")
+                self.refused = reason
                 return _refusal(reason)
             headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
             try:

@@ -1,7 +1,7 @@
 """What the built-in agent can do. The model reads each tool's docstring."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Literal
 
@@ -98,4 +98,4 @@ async def try_reproduction(context: RunContext[Desk], reproduction: ProposedRepr
     return f"{proof.meaning}\n\n{proof.evidence}"
 
 
-TOOLS = (read_file, search, diff, history, run, try_reproduction)
+TOOLS: tuple[Callable[..., Awaitable[str]], ...] = (read_file, search, diff, history, run, try_reproduction)

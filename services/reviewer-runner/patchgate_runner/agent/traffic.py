@@ -40,7 +40,7 @@ class Heard:
 
 def objection(request: Json, vendor: Vendor, model: str) -> str | None:
     if request.get("model") != model:
-        return f"only the model {model} may be used"
+        return f"only the model {model} may be used, so the setting must give its full id"
     if name := next((name for name in _FORBIDDEN_FIELDS if request.get(name)), None):
         return f"{name} may not be used"
     content = [request.get(name) for name in ("system", "instructions", "messages", "input")]
@@ -95,7 +95,8 @@ def _is_reference(node: Json) -> bool:
 
 
 def _hear_messages(events: list[Json]) -> Heard:
-    heard, usage, names = Heard(), {}, {}
+    heard, names = Heard(), {}
+    usage: dict[str, int] = {}
     arguments: dict[int, list[str]] = defaultdict(list)
     for event in events:
         kind, delta = event.get("type"), event.get("delta", {})
