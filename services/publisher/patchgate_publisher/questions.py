@@ -29,7 +29,8 @@ async def survey(github: GitHub, request: SurveyRepository) -> Survey:
         raise Outage(str(away)) from None
     except Trouble as trouble:
         raise Refused("not_found" if isinstance(trouble, Missing) else "forbidden", str(trouble)) from None
-    heads = {pull.number: pull.head for pull in pulls}
+    # A draft is picked up when it is marked ready, however old it is.
+    heads = {pull.number: pull.head for pull in pulls if not pull.draft}
     return Survey(repository=found.repo.full_name, repository_id=found.repo.id, open_heads=heads)
 
 

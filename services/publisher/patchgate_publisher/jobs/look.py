@@ -62,7 +62,13 @@ async def _read(
     last = row.facts if row else None
     if pull.state != "open":
         ci, reviews = last.ci if last and last.head == pull.head else Ci(), last.reviews if last else []
-    elif row and row.dormant and row.head == pull.head and not (task.insist or conversation.has_command):
+    elif (
+        row
+        and row.dormant
+        and row.head == pull.head
+        # A person's review decides the required check of a pull request that we leave alone.
+        and not (task.insist or conversation.has_command or await work.api.reviews(pull.number))
+    ):
         return _Reading(pull, None, conversation, heard_until)
     else:
         ci, all_reviews = await together(_ci(work, task, pull, last), work.api.reviews(pull.number))

@@ -6,11 +6,12 @@ from typing import Any
 
 from patchgate_contracts.publishing import PostRefused, PostReview, PostStale, ResolveFindings, ReviewPosted
 from patchgate_contracts.report import Report
-from patchgate_publisher.core.answers import Away, Denied, refusal_of_review
+from patchgate_publisher.core.answers import Away, Denied, Lost, refusal_of_review
 from patchgate_publisher.core.markers import review_of_round
 from patchgate_publisher.core.placement import MAX_INLINE, Hunks, Placement, hunks_of, place
 from patchgate_publisher.core.review_text import compose
 from patchgate_publisher.core.values import Pull, Review
+from patchgate_publisher.github.locating import locate
 from patchgate_publisher.jobs.kinds import Look, Post, Reconcile, Resolve
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import NotYet, Outcome, Work
@@ -31,6 +32,11 @@ async def post(work: Work, task: Post) -> Outcome:
     try:
         return await posting.run()
     except Denied as denied:
+        if denied.status == 404:
+            # A repository that has moved, or is out of reach, is waited for: that is no refusal.
+            found, _ = await locate(work.api.github, work.api.access)
+            if found.access != work.api.access:
+                raise Lost(f"The repository is now {found.access.name}.") from None
         return posting.refused(denied, await work.api.login())
 
 

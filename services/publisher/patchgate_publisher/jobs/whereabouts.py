@@ -35,7 +35,7 @@ def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) ->
     if repository.id not in (None, access.id):
         _start_afresh(tx, repository)
     _keep_baseline(tx, repository, task)
-    status = _status(repository)
+    status, renamed = _status(repository), repository.name != access.name
     regranted = (repository.installation_id, repository.permissions) != (
         access.installation_id,
         access.permissions,
@@ -53,13 +53,13 @@ def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) ->
         announce(tx, repository)
     if mended or (task.accepted and found.problem is None):
         tx.send(PermissionsAccepted(project=repository.project))
-    if regranted or mended or task.accepted:
+    if regranted or renamed or mended or task.accepted:
         resume(tx, repository.project)
     return repository
 
 
 def resume(tx: Transaction, project: str) -> None:
-    """Queues the checks and dismissals that a missing permission may have held back."""
+    """Queues the checks and dismissals that a missing permission or an old name may have held back."""
     ours = (
         col(PullRequest.project) == project,
         col(PullRequest.open),
