@@ -240,12 +240,13 @@ async def test_auto_merge_never_merges_by_itself_and_a_push_voids_its_approval(s
 
 async def test_an_agent_that_fails_or_hangs_is_tried_twice_and_pushes_nothing(stack, new_host):
     project = await stack.project()
-    await new_host(project).start(f"{EDIT}; [ $n = 1 ] && exit 3; {HANG}", "--timeout", "3")
+    await new_host(project).start(f"{EDIT}; [ $n = 1 ] && exit 3; {HANG}", "--timeout", "2")
     task = await Task.approved(project)
 
     issue = await task.shows(lambda issue: issue["attention"])
 
     assert "failed twice" in issue["attention"] and "--timeout" in issue["attention"]
+    assert await task.count("agent_started") == 2
     assert list(project.repo.branches) == ["main"]
 
 

@@ -83,7 +83,7 @@ class _Streaming(Agent):
     def read(self, turn: Turn, line: str) -> str | None:
         try:
             return self._event(turn, json.loads(line))
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             turn.plain_lines.append(line)
             return line
 
@@ -112,7 +112,7 @@ class ClaudeCode(_Streaming):
                 turn.joined(event["session_id"])
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
                 turn.stored = True
-                return "\n".join(filter(None, map(self._block, blocks)))
+                return "\n".join(filter(None, map(self._block, blocks))) or None
             case {"type": "result", "is_error": True}:
                 turn.error = event.get("result") or " ".join(event.get("errors", ())) or event["subtype"]
             case {"type": "result"}:

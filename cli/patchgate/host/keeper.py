@@ -27,6 +27,8 @@ def prctl(option: int, value: int) -> None:
 def main(leash: int, command: list[str]) -> int:
     # Orphans become our children, also those that left the agent's process group.
     prctl(PR_SET_CHILD_SUBREAPER, 1)
+    # A service manager signals the host as well, and we must outlast it.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         agent = subprocess.Popen(command, start_new_session=True)
     except OSError as error:

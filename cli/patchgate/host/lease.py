@@ -14,6 +14,8 @@ CHUNK_CHARS = 100_000
 MAX_UNSENT_CHARS = 5_000_000
 MAX_KEY_CHARS = 16_000
 PAUSE_S = 0.25
+# Renewing is also how a quiet agent learns that its work was taken back.
+RENEW_S = 3
 
 
 class LeaseLost(Exception):
@@ -66,7 +68,7 @@ class LeaseKeeper:
         """Ends only by raising LeaseLost."""
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._work.lease_s / 4):
+                async with asyncio.timeout(min(self._work.lease_s / 4, RENEW_S)):
                     await self._news.wait()
             self._news.clear()
             await self.renew()

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -42,9 +42,12 @@ async def kept(
             yield process
         finally:
             holding.close()
-            async for _ in lines(process):
-                pass
-            await process.wait()
+            # Outside Linux, a daemon that the agent left may hold the pipe open for ever.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(keeper.GRACE_S * 10):
+                    async for _ in lines(process):
+                        pass
+                    await process.wait()
 
 
 async def lines(process: asyncio.subprocess.Process) -> AsyncIterator[str]:
