@@ -138,46 +138,50 @@ def open_long_ago(repo, count):
     return list(repo.pull_requests.values())
 
 
-def counted_by_reconcile(calls):
-    counts = []
-    for call in calls:
-        if call.matches("GET", "/pulls") and call.query["page"] == "1":
-            counts.append(0)
-        if counts:
-            counts[-1] += call.counted
-    return counts
-
-
-async def test_200_older_pull_requests_cost_nothing_until_they_move_and_no_more_once_known(world):
+async def test_older_pull_requests_cost_nothing_until_they_move(world):
     world.github.webhooks.enabled = False
     repo = world.repository()
-    pushed, commanded, *rest = open_long_ago(repo, 200)
-    rest[0].comment("alice", "/patchgate review").created_at = rest[0].updated_at = time.time() - 3600
-    await world.start(reconcile_s=0.05)
+    pushed, commanded, chatty, *_ = open_long_ago(repo, 10)
+    chatty.comment("alice", "/patchgate review").created_at = chatty.updated_at = time.time() - 3600
+    await world.start()
     await world.watch(repo, survey=True)
-    await world.reconciles(12)
+    await world.quiet()
+    assert not [call for call in world.github.calls if "{pull_number}" in call.route]
+    assert [(call.path, call.counted) for call in await world.reconcile(repo)] == [
+        ("/repos/acme/web/pulls", False)
+    ]
 
-    assert max(counted_by_reconcile(world.github.calls)) <= 2
-    assert [
-        call for call in world.github.calls if "{pull_number}" in call.route or "/commits/" in call.route
-    ] == []
-    assert world.policy.all(PullRequestFacts) == []
-
-    rest[0].comment("alice", "Any news?")
+    chatty.comment("alice", "Any news?")
     pushed.push({"more.py": ""})
     commanded.comment("alice", "/patchgate review")
-    await world.facts(pushed)
-    assert (await world.policy.next(PersonsCommand)).facts.number == commanded.number
-    await world.reconciles(2)
+    await world.reconcile(repo)
+    assert [command.facts.number for command in world.policy.all(PersonsCommand)] == [commanded.number]
     assert {facts.number for facts in world.policy.all(PullRequestFacts)} == {pushed.number, commanded.number}
-    assert world.policy.all(PersonsCommand) == []
 
-    await world.watch(repo, "ALL")
-    await until(lambda: sum(facts.project == "ALL" for facts in world.policy.all(PullRequestFacts)) >= 200)
-    world.github.calls.clear()
-    await world.reconciles(6)
-    assert max(counted_by_reconcile(world.github.calls)) <= 2
-    assert world.github.calls_to("GET", "/check-runs")
+
+async def test_200_idle_pull_requests_cost_two_counted_calls_a_reconcile_at_most(world):
+    world.use_app()
+    world.github.webhooks.enabled = False
+    repo = world.repository()
+    open_long_ago(repo, 200)
+    await world.start(github_timeout_s=600)
+    await world.watch(repo)
+    await until(lambda: len(world.policy.all(PullRequestFacts)) == 200, "all their facts", timeout_s=250)
+
+    for kind in ("pull_request", "repository", "pull_request"):
+        calls = await world.reconcile(repo, kind)
+        assert sum(call.counted for call in calls) <= 2
+        assert world.github.calls_to("GET", "/check-runs")
+
+
+async def test_the_reconcile_after_a_review_costs_three_counted_calls_beside_its_own(world):
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    await world.post(pr)
+    await world.quiet()
+
+    counted = [call.route.rpartition("/")[2] for call in await world.reconcile(repo) if call.counted]
+    assert sorted(counted) == ["comments", "pulls", "reviews", "{pull_number}"]
 
 
 async def test_fresh_facts_can_be_asked_for(world):

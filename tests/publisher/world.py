@@ -193,12 +193,13 @@ class World:
 
         await until(still, "the publisher to rest")
 
-    async def reconciles(self, count):
-        def listings():
-            return sum(call.query.get("page") == "1" for call in self.github.calls_to("GET", "/pulls"))
-
-        wanted = listings() + count
-        await until(lambda: listings() >= wanted, f"{count} reconciles")
+    async def reconcile(self, repo, kind="pull_request"):
+        """Brings the next poll forward, and returns the calls that it led to."""
+        self.github.calls.clear()
+        await self.gateway.bus.publish(Hint(kind=kind, repository=repo.full_name))
+        await self.quiet()
+        assert self.github.calls_to("GET", "/pulls")
+        return list(self.github.calls)
 
 
 @asynccontextmanager

@@ -58,13 +58,13 @@ def _body(order: PostReview, placement: Placement, forbidden: bool, link: str | 
     opening = [
         f"### {verdict}{'' if report.complete else ' (incomplete review)'}",
         prose(clipped(report.summary, 1500)),
-        _listed("**Not reviewed**", [_item(each) for each in report.omissions]),
+        _listed("**Not reviewed**", _items(report.omissions)),
         _listed("**Commented inline**", [finding_text.bullet(each) for each in placement.inline]),
         _listed("**Still open from an earlier round**", [finding_text.bullet(f) for f in placement.carried]),
         f"Fixed since the last review: {_count(len(report.fixed), 'finding')}." if report.fixed else "",
         _listed("**What ran**", [_step(each) for each in report.steps]),
     ]
-    notes = _listed("", [_item(each) for each in report.notes])
+    notes = _listed("", _items(report.notes))
     closing = [
         folded(_count(len(report.notes), "note"), notes.strip()) if notes else "",
         _footer(order, forbidden, link),
@@ -104,8 +104,8 @@ def _listed(heading: str, items: Sequence[str], room: int = MAX_LIST) -> str:
     return "\n".join([heading, *shown]) if items else ""
 
 
-def _item(text: str) -> str:
-    return f"- {line(clipped(text, 600))}"
+def _items(texts: Sequence[str]) -> list[str]:
+    return [f"- {shown}" for text in texts if (shown := line(clipped(text, 600)))]
 
 
 def _step(step: Step) -> str:

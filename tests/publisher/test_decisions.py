@@ -1,0 +1,123 @@
+"""The publisher's pure decisions."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from patchgate_publisher.core.answers import Away, Denied, Limited, trouble_of
+from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.people import Command, command_in
+from patchgate_publisher.core.scheduling import Entry, Rank, choose
+from patchgate_publisher.core.values import CheckRun, Requirement, Status
+
+
+def run(id, conclusion, name="test", *, suite=1, app=1, minutes=(0, 5)):
+    started, completed = (datetime(2030, 1, 1, 0, minute, tzinfo=UTC) for minute in minutes)
+    progress = {"status": "completed", "completed_at": completed} if conclusion else {"status": "queued"}
+    fields = {"id": id, "name": name, "conclusion": conclusion, "suite_id": suite, "app_id": app}
+    return CheckRun(started_at=started, **fields | progress)
+
+
+@pytest.mark.parametrize(
+    ("runs", "statuses", "required", "state"),
+    [
+        ([], {}, {}, "none"),
+        ([run(1, "failure", "patchgate")], {"PatchGate": "pending"}, {"patchgate": None}, "none"),
+        ([run(1, "skipped"), run(2, "neutral", "lint")], {"build": "success"}, {}, "passed"),
+        ([run(1, "timed_out"), run(2, None, "lint")], {}, {}, "failed"),
+        ([run(1, "failure"), run(2, "success")], {}, {}, "passed"),
+        ([run(1, "failure"), run(2, None, suite=2, minutes=(9, 9))], {}, {}, "pending"),
+        ([run(1, "cancelled"), run(2, "success", suite=2)], {}, {}, "passed"),
+        ([run(1, "failure"), run(2, "success", suite=2)], {}, {}, "failed"),
+        ([run(1, "failure", "lint"), run(2, "success")], {}, {"test": None}, "passed"),
+        ([run(1, "success")], {"test": "error"}, {"test": None}, "failed"),
+        ([run(1, "success", app=2)], {}, {"test": 1}, "pending"),
+        (None, {"build": "success"}, {"test": None, "build": None}, "passed"),
+    ],
+)
+def test_ci_is_read_as_it_stands(runs, statuses, required, state):
+    statuses = [Status(context=name, state=value) for name, value in statuses.items()]
+    required = [Requirement(name=name, app_id=app) for name, app in required.items()]
+    assert read_ci(runs, statuses, required).state == state
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "message", "wait_s"),
+    [
+        (403, {"retry-after": "30", "x-ratelimit-remaining": "0", "x-ratelimit-reset": "1900"}, "", 30),
+        (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1900"}, "", 900),
+        (403, {"x-ratelimit-remaining": "12"}, "You have exceeded a secondary Rate Limit", None),
+        (429, {}, "", None),
+    ],
+)
+def test_a_rate_limit_says_how_long_to_wait(status, headers, message, wait_s):
+    trouble = trouble_of(status, headers, json.dumps({"message": message}).encode(), now=1000)
+    assert (type(trouble), trouble.wait_s) == (Limited, wait_s)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "text"),
+    [
+        (502, b"<html>Unicorn</html>", Away, "502"),
+        (403, b'{"message": "Resource not accessible by integration"}', Denied, "not accessible"),
+        (
+            422,
+            b'{"message": "Unprocessable", "errors": ["Line could not be resolved"]}',
+            Denied,
+            "Line could",
+        ),
+        (
+            422,
+            b'{"message": "Failed", "errors": [{"field": "head", "code": "invalid"}]}',
+            Denied,
+            "head invalid",
+        ),
+    ],
+)
+def test_other_answers_are_outages_or_refusals(status, body, kind, text):
+    trouble = trouble_of(status, {}, body, now=0)
+    assert type(trouble) is kind and text in str(trouble)
+
+
+@pytest.mark.parametrize(
+    ("body", "command"),
+    [
+        ("\ufeff /PATCHGATE  Review.\r\n", Command("review")),
+        ("Not a defect.\n/patchgate dismiss `a1b2`", Command("dismiss", "a1b2")),
+        ("/patchgate", Command(None)),
+        ("/patchgates review", None),
+        ("> /patchgate continue", None),
+        ("Try `/patchgate retry`", None),
+        ("```\n/patchgate continue\n```", None),
+        ("````\n```\n/patchgate continue\n````\n/patchgate retry", Command("retry")),
+    ],
+)
+def test_a_command_begins_a_line_outside_quotations_and_code(body, command):
+    assert command_in(body) == command
+
+
+def job(id, project, rank=Rank.USUAL, queue=None):
+    return Entry(rank, id, project, 0, queue or str(id), True)
+
+
+def chosen(waiting, running=(), *, free=32, served=None, paced_until=0, write_s=0):
+    limits = {"served": served or {}, "paced_until": {0: paced_until}, "write_s": write_s}
+    return [each.id for each in choose(waiting, running, free=free, now=100, **limits).jobs]
+
+
+def test_a_backlog_does_not_starve_another_project_of_slots_or_of_writes():
+    waiting = [*(job(number, "BUSY") for number in range(8)), job(99, "QUIET")]
+    assert chosen(waiting, free=2) == [0, 99]
+    assert chosen(waiting, served={"BUSY": 99, "QUIET": 1}, paced_until=104, write_s=1) == [99]
+
+
+def test_a_queue_runs_one_job_at_a_time_the_most_urgent_first():
+    waiting = [job(1, "WEB", queue="7"), job(2, "WEB", Rank.URGENT, queue="7"), job(3, "WEB", queue="8")]
+    assert chosen(waiting, [job(0, "WEB", queue="8")]) == [2]
+
+
+def test_checks_leave_some_writes_for_reviews():
+    checks = [job(number, "WEB", Rank.PATIENT) for number in range(8)]
+    assert chosen(checks, write_s=1) == [0, 1, 2]
+    assert chosen([*checks, job(9, "WEB")], paced_until=103, write_s=1) == [9]
