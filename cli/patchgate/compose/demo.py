@@ -1,0 +1,74 @@
+"""The demo profile: serves mock GitHub to the other containers, and tells the demo's stories."""
+
+import asyncio
+import json
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+from rich.console import Console
+
+from patchgate.client import Address, checked
+from patchgate.compose.container import MOCK_GITHUB, beat, take_secrets
+from patchgate.compose.secrets import ADMIN_TOKEN, APP_KEY, ENVIRONMENT_FILE, WEBHOOK_SECRET, write
+from patchgate.demo.stories import Stories
+from patchgate_runtime.errors import SetupError
+from patchgate_testkit.github import GitHub
+
+_GATEWAY = "http://gateway:8080"
+
+
+async def run(dashboard_url: str) -> None:
+    take_secrets()
+    print("patchgate demo: the real services and sandbox, against mock GitHub. No model is used.", flush=True)
+    options = Address(_GATEWAY, os.environ[ADMIN_TOKEN]).httpx_options() | {"trust_env": False}
+    with tempfile.TemporaryDirectory() as folder:
+        github = GitHub(Path(folder), keep_calls=100)
+        async with github.serving("demo", 8080), httpx.AsyncClient(**options) as api:
+            github.send_webhooks(f"{_GATEWAY}/webhooks/github", os.environ[WEBHOOK_SECRET])
+            _point_the_publisher_at(github)
+            beating = asyncio.create_task(beat(lambda: True))
+            try:
+                await _tell(github, api, dashboard_url)
+                await beating
+            finally:
+                beating.cancel()
+                (MOCK_GITHUB / ENVIRONMENT_FILE).unlink()
+
+
+def _point_the_publisher_at(github: GitHub) -> None:
+    app = github.install_app()
+    write(MOCK_GITHUB / APP_KEY, app.private_key)
+    environment = {
+        "GITHUB_API_BASE": github.api_url,
+        "GITHUB_TOKEN": "",
+        "GITHUB_APP_ID": str(app.id),
+        "GITHUB_APP_PRIVATE_KEY_FILE": str(MOCK_GITHUB / APP_KEY),
+        "PATCHGATE_WRITES_PER_MINUTE": "0",
+    }
+    write(MOCK_GITHUB / ENVIRONMENT_FILE, json.dumps(environment))
+
+
+async def _tell(github: GitHub, api: httpx.AsyncClient, dashboard_url: str) -> None:
+    print("Waiting for the services. The first start also pulls the sandbox's image.", flush=True)
+    while not await _is_ready(api):
+        await asyncio.sleep(0.5)
+    if checked(await api.get("/projects"))["items"]:
+        raise SetupError(
+            "The demo needs an empty installation, and this one has projects. If they are an earlier "
+            "demo's, erase them with `docker compose --profile demo down --volumes`."
+        )
+    stories = Stories(github, api, Console(highlight=False, width=100))
+    await stories.find_a_bug_and_approve_its_fix()
+    await stories.leave_things_to_explore()
+    link = httpx.URL(checked(await api.post("/login-links"))["url"])
+    print("\nMore pull requests now wait in the dashboard. Log in once with:")
+    print(f"  {dashboard_url}{link.raw_path.decode()}", flush=True)
+
+
+async def _is_ready(api: httpx.AsyncClient) -> bool:
+    with suppress(httpx.TransportError):
+        return (await api.get(f"{_GATEWAY}/readyz")).is_success
+    return False

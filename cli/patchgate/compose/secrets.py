@@ -1,0 +1,82 @@
+"""Makes an installation's secrets once, and hands each container only its own."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from patchgate_contracts.base import SERVICES
+from patchgate_runtime import nats_server
+
+OWN = Path("/run/secrets")
+ENVIRONMENT_FILE = "environment.json"
+APP_KEY = "github-app.pem"
+# The operator may choose these two instead.
+ADMIN_TOKEN, WEBHOOK_SECRET = "PATCHGATE_ADMIN_TOKEN", "GITHUB_WEBHOOK_SECRET"
+_WITH_TABLES = ("policy", "cycles", "publisher")
+
+
+def prepare(root: Path) -> None:
+    """`root` holds a folder for each container. Their files are written anew, to follow an upgrade."""
+    generated = _generated(root)
+    app_key = (root / APP_KEY).read_text(encoding="utf-8-sig") if (root / APP_KEY).is_file() else ""
+    for name, text in shares(generated, app_key).items():
+        write(root / name, text)
+
+
+def for_the_operator(root: Path, given: Mapping[str, str]) -> dict[str, str]:
+    generated = _generated(root)
+    chosen = {name: given.get(name) or generated[name] for name in (ADMIN_TOKEN, WEBHOOK_SECRET)}
+    return chosen | {"NATS_USER": "operator", "NATS_PASSWORD": generated["nats.operator"]}
+
+
+def shares(generated: Mapping[str, str], app_key: str) -> dict[str, str]:
+    """The text of each file, under the name of the one container that mounts it."""
+    environments: dict[str, dict[str, str]] = {
+        name: {"PATCHGATE_NATS_URL": f"nats://{name}:{generated[f'nats.{name}']}@nats:4222"}
+        for name in SERVICES
+    }
+    roles = []
+    for name in _WITH_TABLES:
+        password = generated[f"postgres.{name}"]
+        environments[name]["PATCHGATE_DATABASE_URL"] = f"postgresql://{name}:{password}@postgres/patchgate"
+        roles += [
+            f'DO $$ BEGIN CREATE ROLE "{name}"; EXCEPTION WHEN duplicate_object THEN END $$',
+            f"ALTER ROLE \"{name}\" LOGIN PASSWORD '{password}'",
+            f'CREATE SCHEMA IF NOT EXISTS AUTHORIZATION "{name}"',
+        ]
+    environments["gateway"][WEBHOOK_SECRET] = generated[WEBHOOK_SECRET]
+    environments["policy"][ADMIN_TOKEN] = generated[ADMIN_TOKEN]
+    environments["demo"] = {name: generated[name] for name in (ADMIN_TOKEN, WEBHOOK_SECRET)}
+    if app_key:
+        environments["publisher"]["GITHUB_APP_PRIVATE_KEY_FILE"] = str(OWN / APP_KEY)
+    files = {f"{name}/{ENVIRONMENT_FILE}": json.dumps(values) for name, values in environments.items()}
+    passwords = {user: generated[f"nats.{user}"] for user in nats_server.USERS}
+    for name, sync in (("synced", True), ("plain", False)):
+        config = nats_server.configuration("0.0.0.0:4222", Path("/data"), passwords, sync=sync)
+        files[f"nats/{name}.conf"] = json.dumps(config, indent=2)
+    return files | {"postgres/roles.sql": "\n".join([*roles, ""]), f"publisher/{APP_KEY}": app_key}
+
+
+def read_environment(folder: Path) -> dict[str, str]:
+    path = folder / ENVIRONMENT_FILE
+    return dict(json.loads(path.read_text())) if path.exists() else {}
+
+
+def write(path: Path, text: str) -> None:
+    """Whole or not at all. Any user may read it: the volume, not the mode, decides who sees it."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.chmod(0o644)
+    draft.replace(path)
+
+
+def _generated(root: Path) -> dict[str, str]:
+    names = [ADMIN_TOKEN, WEBHOOK_SECRET, *(f"nats.{user}" for user in nats_server.USERS)]
+    names += [f"postgres.{name}" for name in _WITH_TABLES]
+    kept = read_environment(root / "all")
+    # A password that starts with a letter is never read as a number or a variable by nats-server.
+    generated = {name: f"p{secrets.token_hex(24)}" for name in names} | kept
+    if generated != kept:
+        write(root / "all" / ENVIRONMENT_FILE, json.dumps(generated))
+    return generated
