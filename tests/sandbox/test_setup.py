@@ -146,6 +146,7 @@ async def test_pruning_drops_old_results_but_not_from_under_a_review(bubblewrap,
         ("web/package-lock.json", "A", True),
         (".venv/bin/pytest", "A", True),
         ("out", "A", True),
+        ("new_package/__init__.py", "A", True),
     ],
 )
 def test_which_changes_spoil_an_editable_install(path, status, stale):

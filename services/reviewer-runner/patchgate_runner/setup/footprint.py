@@ -39,6 +39,8 @@ class Footprint:
             if status == "A" and (
                 # Setup would probably have read a new file among those that it did read.
                 _root(path) in source_roots
+                # An editable install lists the top-level packages without reading them.
+                or path == f"{_root(path)}/__init__.py"
                 or path in holding_made
                 or not self.made.isdisjoint([path, *folders_of(path)])
             ):

@@ -23,8 +23,8 @@ def is_public(text: str) -> bool:
 def is_listed(host: str, port: int, listed: Collection[str]) -> bool:
     """An entry without a port stands for the web's two."""
     name = host.lower().rstrip(".")
-    spellings = [f"{name}:{port}", *([name] if port in (80, 443) else [])]
-    return any(fnmatchcase(spelling, entry) for entry in listed for spelling in spellings)
+    patterns = [entry.removesuffix(f":{port}") for entry in listed if entry.endswith(f":{port}")]
+    return any(fnmatchcase(name, entry) for entry in [*patterns, *(listed if port in (80, 443) else ())])
 
 
 def refusal(host: str, port: int, addresses: Collection[str], listed: Collection[str]) -> str | None:
