@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.table import Table
     from rich.text import Text
 
 Columns = Mapping[str, Callable[[Any], object]]
@@ -70,7 +70,7 @@ def table(items: Sequence[Any], columns: Columns) -> None:
         shown.add_column(heading, no_wrap=not prose, overflow="fold")
     for row in rows:
         shown.add_row(*row)
-    _console().print(shown)
+    _print(shown)
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
@@ -83,7 +83,7 @@ def fields(pairs: Iterable[tuple[str, object]]) -> None:
     for name, value in pairs:
         if value is not None:
             grid.add_row(_cell(name), _cell(value))
-    _console().print(grid)
+    _print(grid)
 
 
 def _cell(value: object) -> "Text":
@@ -93,8 +93,11 @@ def _cell(value: object) -> "Text":
     return Text(text, style=_STYLES.get(text, ""))
 
 
-def _console() -> "Console":
+def _print(shown: "Table") -> None:
     from rich.console import Console
 
     # A pipe has no width, and `grep` wants each row on one line.
-    return Console(highlight=False, width=None if sys.stdout.isatty() else 1000)
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as padded:
+        console.print(shown)
+    print("\n".join(line.rstrip() for line in padded.get().splitlines()))

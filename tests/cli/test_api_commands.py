@@ -3,7 +3,6 @@
 import asyncio
 import io
 import json
-import os
 import sys
 from dataclasses import dataclass
 
@@ -13,9 +12,9 @@ from patchgate.client import locate
 from patchgate.main import main
 from patchgate_runtime.errors import SetupError
 from tests.gateway.fixtures import repo, site
-from tests.gateway.installation import FINDING, bearer
+from tests.gateway.installation import FINDING, bearer, gateway_service
 from tests.policy.neighbours import ADMIN_TOKEN, Repository
-from tests.support.nats import free_port
+from tests.support.nats import free_port, in_background
 from tests.support.waiting import until
 
 __all__ = ["repo", "site"]
@@ -170,16 +169,19 @@ async def test_a_control_asks_which_pull_request_is_meant(patchgate, site, repo)
     assert (await patchgate(f"continue {issue.id} --number 2")).out.startswith(f"{issue.id} #2: ")
 
 
-async def test_following_a_log_prints_as_it_grows_and_ends_with_the_run(patchgate, site, repo):
-    run = await site.running_review(repo)
-    command = (sys.executable, "-m", "patchgate", "logs", run.id, "--follow")
-    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE, env=os.environ)
+async def test_following_a_log_goes_on_across_a_restart_and_ends_with_the_run(patchgate, site, repo):
+    run, port = await site.running_review(repo), free_port()
+    command = (sys.executable, "-m", "patchgate", "logs", run.id, "--follow", "--url", f"127.0.0.1:{port}")
+    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
     try:
-        for index, line in enumerate(("one\n", "\x1b[31mtwo\x1b[0m\n")):
-            await site.log(run, index, line)
-            assert await process.stdout.readline() == (b"one\n", b"two\n")[index]
-        await site.request_changes(run)
-        assert await process.wait() == 0
+        async with in_background(gateway_service(site.nats, port)):
+            await site.log(run, 0, "one\n")
+            assert await process.stdout.readline() == b"one\n"
+        await site.log(run, 1, "\x1b[31mtwo\x1b[0m\n")
+        async with in_background(gateway_service(site.nats, port)):
+            assert await process.stdout.readline() == b"two\n"
+            await site.request_changes(run)
+            assert (await process.stdout.read(), await process.wait()) == (b"", 0)
     finally:
         if process.returncode is None:
             process.kill()

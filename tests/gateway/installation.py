@@ -18,8 +18,8 @@ from tests.support.waiting import PATIENCE_S, until
 FINDING = Finding(id="f1", severity="high", title="Totals are wrong", source="check", proof="reproduced")
 
 
-def gateway_service(nats, **settings):
-    return gateway.build(Settings(nats_url=nats.url("gateway"), port=free_port(), **settings))
+def gateway_service(nats, port=None):
+    return gateway.build(Settings(nats_url=nats.url("gateway"), port=port or free_port()))
 
 
 def bearer(token):
