@@ -21,6 +21,7 @@ class Terms:
     config: Config
     rules: dict[str, str]
     files: tuple[FileChange, ...]
+    image_is_a_guess: bool
 
 
 async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) -> Terms:
@@ -29,6 +30,7 @@ async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) 
     attribute_paths = _present(tree, folders, [_ATTRIBUTES])
     contents = await _read_through_links(history, tree, [config.FILE, *rule_paths, *attribute_paths])
     stated = config.parse(contents[config.FILE]) if config.FILE in contents else Config()
+    image_is_a_guess = stated.image is None
     if "checks" not in stated.model_fields_set:
         given = {key: getattr(stated, key) for key in stated.model_fields_set}
         stated = (await detect(history, tree)).model_copy(update=given)
@@ -40,7 +42,9 @@ async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) 
     unique = {
         (posixpath.dirname(path), text): path for path, text in _texts(contents, rule_paths[::-1]).items()
     }
-    return Terms(stated, {path: text for (_, text), path in reversed(unique.items())}, marked)
+    return Terms(
+        stated, {path: text for (_, text), path in reversed(unique.items())}, marked, image_is_a_guess
+    )
 
 
 async def detect(history: History, tree: Tree) -> Config:

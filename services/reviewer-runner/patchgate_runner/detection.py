@@ -31,7 +31,8 @@ def telling_files(paths: Paths) -> list[str]:
 def detect(paths: Paths, texts: Texts) -> Config:
     found = [config for stack in (_python, _node, _go, _rust) if (config := stack(paths, texts))]
     return Config(
-        image=found[0].image if found else None,
+        # The default image has Python, and so have the images of the other languages.
+        image=next((config.image for config in found if config.image), None),
         setup=[command for config in found for command in config.setup],
         checks=[check for config in found for check in config.checks],
     )
@@ -56,13 +57,12 @@ def _python(paths: Paths, texts: Texts) -> Config | None:
     discovery = _unittest_discovery(paths, texts, tests)
     if discovery and not has_dependencies:
         check = Check(name="unittest", run=f"{source}python3 -m unittest {discovery}")
-        return Config(image="python:3.12", checks=[check])
+        return Config(checks=[check])
     if "setup.py" in paths or "project" in project or "build-system" in project:
         extras = [name for name in _TEST_GROUPS if _at(project, "project", "optional-dependencies", name)]
         needs = ["-e", f".[{extras[0]}]" if extras else ".", *needs]
     run = "python3 -m pytest -q --continue-on-collection-errors --junitxml=.patchgate-junit.xml"
     return Config(
-        image="python:3.12",
         setup=["python3 -m venv .venv", shlex.join([".venv/bin/pip", "install", "-q", *needs, "pytest"])],
         checks=[
             Check(

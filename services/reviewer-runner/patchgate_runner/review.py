@@ -11,7 +11,7 @@ from patchgate_contracts.report import Report
 from patchgate_contracts.runs import Assignment
 from patchgate_runner import edits, verdict
 from patchgate_runner.audit import audit
-from patchgate_runner.base_branch import read_terms
+from patchgate_runner.base_branch import Terms, read_terms
 from patchgate_runner.change import Change
 from patchgate_runner.checks.running import Runner
 from patchgate_runner.checks.stage import Checker
@@ -81,7 +81,7 @@ async def review(
                 sandbox,
                 git_dir=git_dir,
                 merge_base=merge_base,
-                image=config.image,
+                image=_image(terms, sandbox),
                 setup=config.setup,
                 cache_dir=cache_dir,
                 scope=scope,
@@ -116,6 +116,12 @@ async def review(
         raise
     report = _report(job, results, phase.seconds, check_ran=bool(checker.usable))
     return await asyncio.to_thread(fit, report) if report.findings else fit(report)
+
+
+def _image(terms: Terms, sandbox: Sandbox) -> str | None:
+    """The repository's choice comes first, then the operator's, then the one for the detected language."""
+    chosen_by_operator = "sandbox_image" in sandbox.settings.model_fields_set
+    return None if terms.image_is_a_guess and chosen_by_operator else terms.config.image
 
 
 async def _check(job: Job, history: History, checker: Checker, phase: _Phases) -> Results:
