@@ -1,6 +1,7 @@
 """Finds the commands, and turns a wrong set-up into one line."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -26,6 +27,9 @@ def build(asked: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # Titles and test output may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="patchgate")
     except AlreadySaid:
