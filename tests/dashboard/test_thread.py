@@ -66,7 +66,7 @@ async def test_the_findings_panel_waits_loads_fails_and_after_a_retry_is_empty(s
     await panel_is(page, "waiting")
     await expect(page.locator(".reason")).to_contain_text("CI")
     await expect(page.locator(".facts")).to_contain_text("unit tests")
-    await offers(page)
+    await offers(page, "Continue with human review")
 
     stack.hold_reviewer()
     pr.finish_ci("unit tests")
@@ -78,7 +78,7 @@ async def test_the_findings_panel_waits_loads_fails_and_after_a_retry_is_empty(s
     stack.reviewer_crashes()
     stack.release_reviewer()
     await panel_is(page, "failed")
-    await expect(page.locator(".findings")).to_contain_text((await pr.view())["round"]["error"][:30])
+    await expect(page.locator(".pull")).to_contain_text((await pr.view())["round"]["error"][:30])
 
     stack.reviewer_approves()
     await button(page, "Retry").click()
@@ -187,9 +187,9 @@ async def test_markup_in_a_title_a_finding_and_a_prompt_shows_as_text(stack, pag
     await pr.next_review()
     await page.goto("/")
     await is_live(page)
-    await propose_task(stack, project, MARKUP)
+    await propose_task(stack, project, f"A prompt\n{MARKUP}")
 
-    await expect(page.locator(".need blockquote")).to_have_text(MARKUP)
+    await expect(page.locator(".need blockquote")).to_have_text(f"A prompt\n{MARKUP}")
     await expect(page.get_by_role("link", name=f"PR #1: {MARKUP}")).to_be_visible()
     await expect(page.locator("main img, main b")).to_have_count(0)
     await button(page, "Reject").click()
@@ -253,7 +253,8 @@ async def test_a_viewer_sees_no_control_and_each_is_refused_when_sent_anyway(sta
     await pr.reaches(round="posted")
     task = await propose_task(stack, project)
     before = await project.issues()
-    admin, viewer = await window(), await window(await stack.token("viewer"))
+    admin = await window(java_script_enabled=False)
+    viewer = await window(await stack.token("viewer"), java_script_enabled=False)
     threads = [f"/issues/{issue['id']}" for issue in before]
     pages = [
         "/",

@@ -12,6 +12,8 @@ from patchgate_contracts.workspace import Token
 from patchgate_gateway.backend import Gateway
 
 SESSION, TOAST = "session", "toast"
+# The policy service ends a session after as long, whatever the cookie says.
+_LIFETIME_S = {SESSION: 14 * 86_400, TOAST: 60}
 # Browsers read a backslash as a slash and drop tabs, so either could turn a path into another site.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 
@@ -85,7 +87,7 @@ def write_cookie(request: Request, response: Response, name: str, value: str | N
     response.set_cookie(
         _cookie_name(request, name),
         quote(value or ""),
-        max_age=None if value else 0,
+        max_age=_LIFETIME_S[name] if value else 0,
         httponly=True,
         samesite="lax",
         secure=secure,
