@@ -20,7 +20,7 @@ from patchgate_policy import wiring
 from patchgate_policy.settings import Settings
 from patchgate_runtime.topology import STREAM
 from tests.support.nats import Nats, Peer, in_background
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE_S, until
 
 ADMIN_TOKEN = "the-admin-token-of-this-test"
 counter = itertools.count(1)
@@ -84,7 +84,7 @@ class Surroundings:
         await (by or self.publisher).bus.publish(message)
 
         async def handled():
-            consumer = await self.cycles.bus.jetstream.consumer_info(STREAM, "policy")
+            consumer = await self.cycles.bus.jetstream.consumer_info(STREAM, "policy", timeout=PATIENCE_S)
             return not consumer.num_pending and not consumer.num_ack_pending
 
         await until(handled, f"policy to handle {type(message).__name__}")

@@ -46,7 +46,7 @@ class PullRequestRow(Table, table=True):
 class TokenRow(Table, table=True):
     __tablename__ = "tokens"
 
-    position: int | None = Field(None, primary_key=True)
+    position: int | None = Field(default=None, primary_key=True)
     id: str = Field(unique=True)
     hash: str = Field(unique=True)
     name: str

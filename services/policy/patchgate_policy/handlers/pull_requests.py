@@ -51,7 +51,7 @@ class PullRequests:
             records = Records(session)
             project = records.project(records.key_of(request.project))
             known = records.pull_request(project.key, request.number)
-            return project.key, known and Outcome(project, known, records.issue(known.issue_id))
+            return project.key, Outcome(project, known, records.issue(known.issue_id)) if known else None
 
         def reconsider(tx: Transaction, facts: PullRequestFacts) -> Outcome:
             ledger = Ledger(tx)
