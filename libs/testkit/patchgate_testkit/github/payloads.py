@@ -18,7 +18,7 @@ def payload(
     sender: str,
     parts: dict[str, Any],
 ) -> Json:
-    body = ({"action": action} if action else {}) | parts | {"sender": shapes.user(hub, sender)}
+    body: Json = ({"action": action} if action else {}) | parts | {"sender": shapes.user(hub, sender)}
     if repo is None:
         return body | {"installation": shapes.installation(parts["installation"])}
     body["repository"] = shapes.repository(repo)
@@ -28,7 +28,7 @@ def payload(
         body["check_run"] = shapes.check_run(repo, run) | {"check_suite": shapes.check_suite(repo, run.suite)}
     if suite := parts.get("check_suite"):
         body["check_suite"] = shapes.check_suite(repo, suite)
-    pr = body.pop("pull_request", None)
+    pr: Any = body.pop("pull_request", None)
     if event == "issue_comment":
         return body | {"issue": shapes.issue(pr), "comment": shapes.comment(pr, parts["comment"])}
     if pr:

@@ -40,7 +40,7 @@ async def _serve(asked: Asked, service: str, *options: str) -> bytes:
         raise Refusal(403, "Please upgrade your git client.")
     request = gzip.decompress(asked.raw) if asked.headers.get("content-encoding") == "gzip" else asked.raw
     process = await asyncio.create_subprocess_exec(
-        *("git", service.removeprefix("git-"), "--stateless-rpc", *options, asked.repo.git.folder),
+        *("git", service.removeprefix("git-"), "--stateless-rpc", *options, str(asked.repo.git.folder)),
         env=ENVIRONMENT | {"GIT_PROTOCOL": asked.headers.get("git-protocol", "")},
         stdin=PIPE,
         stdout=PIPE,
