@@ -46,7 +46,10 @@ class Replica:
 
     async def start(self):
         command = (sys.executable, "-m", "patchgate", "serve", "publisher")
-        self.process = await asyncio.create_subprocess_exec(*command, env=self.environment)
+        self.process = await asyncio.create_subprocess_exec(
+            *command, env=self.environment, stdout=asyncio.subprocess.PIPE
+        )
+        assert await self.process.stdout.readline(), "The publisher did not start"
 
     async def kill(self):
         self.process.kill()

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from patchgate_runner.change import Change
+from patchgate_runner.checks.blame import Blame
+from patchgate_runner.checks.cases import Failure
 from patchgate_runner.checks.suite import Suite
 from patchgate_runner.history import History
 from tests.reviewer.repository import (
@@ -104,7 +106,11 @@ async def test_rusts_tests_inside_a_source_file_are_put_back_beside_the_new_code
         repository.commit({"src/lib.rs": source.format("2", "")}),
     )
     suite = Suite(History(repository.bare()), Change(base, head, ()), None)
-    text = (await suite.overlay(tests_of=base, onto=head)).files["src/lib.rs"].decode()
+    overlay = await suite.overlay(tests_of=base, onto=head)
+    text = overlay.files["src/lib.rs"].decode()
 
     assert text.count("mod tests") == 1 and "old_test();" in text
     assert [text.split("\n")[at] for at in (1, 9)] == ["    2", "fn z() {}"]
+    blame = Blame(Change(base, head, ()), ["src/lib.rs"], suite.is_test)
+    places = [blame.place(Failure("a", f"at src/lib.rs:{line}:9"), overlay.own_lines) for line in (2, 14)]
+    assert places == [("src/lib.rs", 2), None]

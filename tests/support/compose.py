@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,8 @@ from tests.support.stack import Stack
 from tests.support.up import command_of, credentials, environment_for
 from tests.support.waiting import until
 
-IMAGE = "patchgate:tests"
+# Names an image of patchgate to test in place of one built from this checkout.
+GIVEN_IMAGE = os.environ.get("PATCHGATE_TEST_IMAGE")
 
 
 @functools.cache
@@ -57,7 +59,7 @@ class Compose:
         self.name, self.url = f"patchgate-test-{uuid.uuid4().hex[:8]}", f"http://127.0.0.1:{port}"
         self.environment = {
             "COMPOSE_PROJECT_NAME": self.name,
-            "PATCHGATE_IMAGE": IMAGE,
+            "PATCHGATE_IMAGE": GIVEN_IMAGE or "patchgate:tests",
             "PATCHGATE_BUILD_NETWORK": "host",
             **{
                 f"{name}_IMAGE": base
@@ -108,8 +110,9 @@ class Compose:
 
     @asynccontextmanager
     async def running(self):
-        with one_worker_at_a_time("image"):
-            await self("build")
+        if not GIVEN_IMAGE:
+            with one_worker_at_a_time("image"):
+                await self("build")
         try:
             try:
                 await asyncio.to_thread(self._compose.start)

@@ -43,7 +43,6 @@ async def _old_tests_on_new_code(
     names = [check.name for check in checks]
     judged = await checker.judge(checker.change.head, "with the merge base's tests", overlay, names)
     blame, restore = await checker.blame(), _restoring(checker, overlay)
-    replaced = {path for path in overlay.files if checker.suite.is_test(path)}
     found, unusable = 0, False
     for check in checks:
         comparison = judged[check.name].comparison
@@ -59,7 +58,11 @@ async def _old_tests_on_new_code(
         ]
         found += len(hidden)
         results.findings += await asyncio.to_thread(
-            list, (from_audit(check, failure, blame.place(failure, replaced), restore) for failure in hidden)
+            list,
+            (
+                from_audit(check, failure, blame.place(failure, overlay.own_lines), restore)
+                for failure in hidden
+            ),
         )
     if found:
         step = Step(

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from math import inf
 from posixpath import basename, normpath
 
 from patchgate_runner.change import Change, FileChange
@@ -32,11 +33,12 @@ class Blame:
         only = len(code) == 1 and len(code[0].hunks) == 1
         self._only_suspect = _nearest_change(code[0], code[0].hunks[0][0]) if only else None
 
-    def place(self, failure: Failure, replaced: Collection[str] = ()) -> Place | None:
-        """The `replaced` files were not the head's in that run, so their line numbers mean nothing."""
+    def place(self, failure: Failure, own_lines: Mapping[str, int] | None = None) -> Place | None:
+        """`own_lines` is from the run's overlay, if it had one: lines past those are not the head's."""
         if failure.kind == "lint":
             return failure.place if failure.place and failure.place[0] in self._paths else None
-        frames = [frame for frame in self._frames(failure) if frame[0] not in replaced]
+        last = own_lines or {}
+        frames = [(path, line) for path, line in self._frames(failure) if (line or 1) <= last.get(path, inf)]
         frames.sort(key=lambda frame: self._is_test(frame[0]))
         changed = [(self._files[path], line) for path, line in frames if path in self._files and line]
         for file, line in changed:

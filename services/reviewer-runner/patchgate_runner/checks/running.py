@@ -29,6 +29,8 @@ class Overlay:
 
     files: Mapping[str, bytes | None] = field(default_factory=dict)
     executables: Sequence[str] = ()
+    # For each replaced file, how many of its first lines are still numbered as in the commit.
+    own_lines: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -65,13 +65,16 @@ class Suite:
         mixed = [path for path in differing if not self.is_test(path) and path in source and path in target]
         wanted = await self._history.read(source, [*whole, *mixed])
         files = {path: wanted.get(path) for path in whole}
+        own_lines = dict.fromkeys(whole, 0)
         for path, code in (await self._history.read(target, mixed)).items():
             tests = _RUST_TESTS.findall(wanted[path])
             if tests != _RUST_TESTS.findall(code):
                 # Blank lines take the place of the old tests, so that the code keeps its line numbers.
                 bare = _RUST_TESTS.sub(lambda item: b"\n" * item[0].count(b"\n"), code)
                 files[path] = b"\n".join([bare, *tests])
-        return Overlay(files, [path for path in whole if path in source and source[path].mode == "100755"])
+                own_lines[path] = bare.count(b"\n")
+        executables = [path for path in whole if path in source and source[path].mode == "100755"]
+        return Overlay(files, executables, own_lines)
 
     def adds(self, test: str) -> bool:
         """Whether the change brings this name into the tests, for runners that do not list what passes."""

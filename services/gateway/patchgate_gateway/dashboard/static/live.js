@@ -80,15 +80,19 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   const { confirm: question } = form.dataset;
   if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
+  // A second click must not make a second task or token.
+  if (form.method === "post") form.ariaBusy = "true";
   if (!("inPlace" in form.dataset && main.dataset.events)) return;
   event.preventDefault();
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  form.ariaBusy = "true";
   turn = turn
     .then(() => act(form, body))
     .catch(() => complain("patchgate did not answer. Check that it is running, and try again."))
     .finally(() => (form.ariaBusy = null));
 });
 document.addEventListener("click", (event) => event.target.closest(".toast") && tell());
+window.addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+});
 document.addEventListener("visibilitychange", listen);
 listen();
