@@ -23,7 +23,8 @@ def document() -> dict[str, Any]:
     references, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
-    channels, operations = {}, {}
+    channels: dict[str, Any] = {}
+    operations = {}
     for kind in kinds:
         name = kind.__name__
         channels[name] = {

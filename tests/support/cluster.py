@@ -1,4 +1,4 @@
-"""Replicas of every service on PostgreSQL and a three-node NATS cluster, each a process that can be killed."""
+"""Replicas of every service, PostgreSQL and a three-node NATS cluster, each a process that can be killed."""
 
 import asyncio
 import os

@@ -23,7 +23,8 @@ _GATEWAY = "http://gateway:8080"
 async def run(dashboard_url: str) -> None:
     take_secrets()
     print("patchgate demo: the real services and sandbox, against mock GitHub. No model is used.", flush=True)
-    options = Address(_GATEWAY, os.environ[ADMIN_TOKEN]).httpx_options() | {"trust_env": False}
+    options = Address(_GATEWAY, os.environ[ADMIN_TOKEN]).httpx_options()
+    options["trust_env"] = False
     with tempfile.TemporaryDirectory() as folder:
         github = GitHub(Path(folder), keep_calls=100)
         async with github.serving("demo", 8080), httpx.AsyncClient(**options) as api:

@@ -51,7 +51,7 @@ def _answer(session: Session, request: ReadPullRequest, job_id: int) -> PullRequ
     repository = session.get(Repository, request.project)
     if repository and repository.problem and not repository.reachable:
         raise Refused("unavailable", repository.problem)
-    if repository is None or session.get(Job, job_id):
+    if repository is None or session.get(Job, job_id) is not None:
         return None
     row = session.get(PullRequest, (request.project, request.number))
     if row and (facts := row.facts):

@@ -27,22 +27,26 @@ def _time(default: float | None = 0, index: bool = False) -> Any:
 
 class Repository(Table, table=True):
     project: str = Field(primary_key=True)
-    revision: int = Field(0, sa_type=BigInteger)
+    revision: int = Field(default=0, sa_type=BigInteger)
     named: str = Field(description="As the project names it")
     name: str = Field(description="As GitHub names it now")
     id: int | None = _github_id(index=True)
-    pinned: bool = Field(False, description="The id outranks the name, which may pass to another repository")
+    pinned: bool = Field(
+        default=False, description="The id outranks the name, which may pass to another repository"
+    )
     reachable: bool = False
-    installation_id: int = Field(0, sa_type=BigInteger, description="0 with a personal token")
+    installation_id: int = Field(default=0, sa_type=BigInteger, description="0 with a personal token")
     permissions: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
-    generation: int = Field(0, description="Rises when access changes, which voids every replica's caches")
+    generation: int = Field(
+        default=0, description="Rises when access changes, which voids every replica's caches"
+    )
     default_branch: str = ""
     clone_url: str = ""
     since: float = _time()
     located_at: float = _time()
     problem: str | None = None
     disabled: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
-    serial: int = Field(0, sa_type=BigInteger)
+    serial: int = Field(default=0, sa_type=BigInteger)
 
 
 class PullRequest(Table, table=True):
@@ -55,7 +59,7 @@ class PullRequest(Table, table=True):
     base: str
     open: bool = True
     draft: bool = False
-    dormant: bool = Field(False, description="It predates the project's review, and has not moved")
+    dormant: bool = Field(default=False, description="It predates the project's review, and has not moved")
     facts_json: str | None = None
     gate_json: str | None = None
     heard: list[str] = Field(
@@ -94,8 +98,10 @@ class RoundReview(Table, table=True):
     inline: list[str] = Field(default_factory=list, sa_type=JSON, description="Findings that have a thread")
     review_id: int | None = _github_id()
     url: str = ""
-    standing: str | None = Field(None, description="APPROVED or CHANGES_REQUESTED, until it is dismissed")
-    withdrawn: str | None = Field(None, description="Why it must not be posted, or must be dismissed")
+    standing: str | None = Field(
+        default=None, description="APPROVED or CHANGES_REQUESTED, until it is dismissed"
+    )
+    withdrawn: str | None = Field(default=None, description="Why it must not be posted, or must be dismissed")
 
 
 class Check(Table, table=True):
@@ -113,7 +119,9 @@ class Job(Table, table=True):
     # An id is never used twice, so that a job that is gone is known to be done.
     __table_args__ = ({"sqlite_autoincrement": True},)
 
-    id: int | None = Field(None, primary_key=True, sa_type=BigInteger().with_variant(Integer, "sqlite"))  # type: ignore[call-overload]
+    id: int | None = Field(
+        default=None, primary_key=True, sa_type=BigInteger().with_variant(Integer, "sqlite")
+    )
     project: str
     queue: str = Field(index=True, description="The jobs of one queue run one at a time")
     kind: str
@@ -121,7 +129,7 @@ class Job(Table, table=True):
     rank: int
     writes: bool
     due_at: float = _time(index=True)
-    lease: str | None = Field(None, description="Names one claim by one replica")
+    lease: str | None = Field(default=None, description="Names one claim by one replica")
     lease_until: float = _time(index=True)
     tries: int = 0
     traceparent: str | None = None

@@ -94,7 +94,7 @@ def _findings(findings: Sequence[Finding], room: int, rest: str) -> list[str]:
 
 
 def _listed(heading: str, items: Sequence[str], room: int = MAX_LIST) -> str:
-    shown = []
+    shown: list[str] = []
     for item in items:
         room -= size(item) + 1
         if room < 0:

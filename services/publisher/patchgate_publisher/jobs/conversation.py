@@ -87,7 +87,7 @@ class Conversation:
 
     def _command(self, **fields: object) -> None:
         self.has_command = True
-        self._messages.append(partial(PersonsCommand, **fields))  # type: ignore[arg-type]
+        self._messages.append(partial(PersonsCommand, **fields))
 
     def _remark(
         self, key: str, written: Comment | Review, path: str | None = None, line: int | None = None

@@ -67,8 +67,13 @@ class Workers:
             for task in (*keepers, *unfinished):
                 task.cancel()
             await asyncio.gather(*keepers, *unfinished, return_exceptions=True)
+
+            def hand_back(tx: Transaction) -> None:
+                for held in unfinished.values():
+                    queue.postpone(tx, held, 0)
+
             with suppress(Outage):
-                await self.transact(lambda tx: [queue.postpone(tx, held, 0) for held in unfinished.values()])
+                await self.transact(hand_back)
 
     def _take(self, tx: Transaction) -> None:
         choice = queue.select_jobs(tx, SLOTS - len(self._running), self._served, self._github.write_s)

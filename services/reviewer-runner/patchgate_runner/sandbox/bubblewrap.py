@@ -179,9 +179,9 @@ async def _spawned(command: Sequence[str], descriptors: Sequence[int] = ()) -> A
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
-                stdin=their_input,
-                stdout=theirs,
-                stderr=theirs,
+                stdin=their_input.fileno(),
+                stdout=theirs.fileno(),
+                stderr=theirs.fileno(),
                 env={},
                 cwd="/",
                 pass_fds=descriptors,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import docker
 from docker.errors import DockerException, ImageNotFound
 from docker.types import LogConfig
+from docker.utils import parse_repository_tag
 from docker.utils.socket import frames_iter
 
 from patchgate_runner.sandbox.launch import Streams
@@ -46,13 +47,13 @@ async def call(function: Callable[..., T], *arguments: Any, **options: Any) -> T
 
 class Engine:
     def __init__(self) -> None:
-        self.api = docker.from_env(max_pool_size=64).api
+        self.api: Any = docker.from_env(max_pool_size=64).api
 
     async def image(self, name: str) -> dict[str, Any]:
         def inspect_or_pull() -> dict[str, Any]:
             with suppress(ImageNotFound):
                 return dict(self.api.inspect_image(name))
-            repository, tag = docker.utils.parse_repository_tag(name)
+            repository, tag = parse_repository_tag(name)
             self.api.pull(repository, tag or "latest")
             return dict(self.api.inspect_image(name))
 
@@ -111,7 +112,7 @@ def _plain_socket(attached: Any) -> socket.socket:
 
     def carry_output() -> None:
         with suppress(Exception):
-            for _, data in frames_iter(attached, tty=False):
+            for _, data in frames_iter(attached, tty=False):  # type: ignore[no-untyped-call]
                 theirs.sendall(data)
         with suppress(OSError):
             theirs.shutdown(socket.SHUT_RDWR)
