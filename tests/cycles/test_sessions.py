@@ -4,7 +4,7 @@ from patchgate_contracts.base import Refused
 from patchgate_contracts.publishing import OpenPullRequest, PullRequestOpened
 from patchgate_cycles.core import actor
 from patchgate_cycles.core.briefing import branch_name
-from tests.cycles.samples import BUG, record
+from tests.cycles.samples import BUG, head, record
 from tests.cycles.story import BRANCH, CONTINUE, ID, PROMPT, REQUEST, Story, published, task
 
 
@@ -68,6 +68,31 @@ def test_after_exhaustion_nothing_reaches_the_session_until_a_person_acts(acts):
     story = published(max_attempts=1).review("changes_requested").ci("failed")
     assert story.take_work() is None
     assert BUG.title not in acts(story).ci("failed").take_work().message
+
+
+@pytest.mark.parametrize(
+    "race", [lambda s: s.answer().push("c"), lambda s: s.push("c").answer()], ids=["answer", "push"]
+)
+def test_a_persons_push_that_crosses_the_exhausting_verdict_reopens_the_loop_whichever_comes_first(race):
+    story = published(max_attempts=2).review("changes_requested").agent_pushes("b")
+    race(story.finish("changes_requested"))
+    assert (len(story.noted("review_exhausted")), story.cycle) == (1, ("active", 0))
+    assert BUG.title in story.review("changes_requested").take_work().message
+
+
+def test_retargeting_the_agents_commit_is_a_person_acting():
+    story = published(max_attempts=2).review("changes_requested").agent_pushes("b")
+    story.review("changes_requested").change(head=head("b", base="release"))
+    assert BUG.title in story.review("changes_requested").take_work().message
+
+
+def test_an_agents_own_push_after_exhaustion_reopens_nothing_and_the_issue_asks_for_a_person():
+    story = published(max_attempts=2).review("changes_requested").agent_pushes("b").remark("Rename it")
+    story.take_work()
+    story.review("changes_requested").end_work(commit="c").push("c").review("changes_requested")
+    assert (story.cycle, story.take_work()) == (("active", 1), None)
+    assert "Push, comment or request a review" in story.issue.attention
+    assert BUG.title in story.remark("Go on", "r2").take_work().message
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,18 @@ def test_the_first_matching_status_wins():
     assert story.end_work("done").status == "changes_requested"
     assert story.person(None).status == "tests_failed"
     assert story.ci("pending").status == "testing"
-    assert story.ci("passed").status == "reviewing"
+    assert story.ci("passed").status == "changes_requested"
     assert story.review("commented").status == "ready_for_review"
-    assert story.steer(RETRY).review().status == "approved"
+    assert story.steer(RETRY).status == "reviewing"
+    assert story.review().status == "approved"
+
+
+def test_our_request_for_changes_holds_the_status_until_a_later_review_of_that_head_is_posted():
+    story = Story().open().review("changes_requested").steer(RETRY)
+    assert story.status == story.crash().crash().status == "changes_requested"
+    assert story.push("b").status == "reviewing"
+    assert story.review("changes_requested").push("c").push("b").status == "changes_requested"
+    assert story.steer(RETRY).review("commented").status == "ready_for_review"
 
 
 def test_an_issue_is_approved_only_when_every_ready_pull_request_is():

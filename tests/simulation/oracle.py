@@ -17,12 +17,16 @@ class Oracle:
         self.continued, self.handed_over, self.approved = set(), set(), []
         self.concluded, self.delivered, self.taken_back = {}, set(), set()
         self.free_reviews, self.cycles, self.seen = defaultdict(set), {}, Counter()
+        # Issues whose agent exhausted a cycle, and on which nobody has pushed or acted since.
+        self.stopped = set()
 
     def arrives(self, issue_id, message):
         if isinstance(message, IssueChanged) and (facts := message.facts):
             known = self.arrived[issue_id].get(facts.number)
             if known is None or facts.serial > known.serial:
                 self.arrived[issue_id][facts.number] = facts
+                if known and known.head != facts.head:
+                    self.stopped.discard(issue_id)
 
     def decided(self, card, approve, honest):
         assert card.state == "pending", "An approval was decided twice, or after it had expired."
@@ -75,6 +79,7 @@ class Oracle:
     def work_starts(self, host, work):
         record = self.world.policy.issues[work.issue_id].record
         assert record.kind == "task", "A tracking issue reached an agent."
+        assert work.issue_id not in self.stopped, "An agent got more work after its cycle was exhausted."
         if record.task and work.message == record.task.prompt:
             assert self._approvals(work.issue_id, "task"), "A task started without its approval."
         owner, session_id = self.owners.get(work.issue_id, (host.id, None))
@@ -87,6 +92,7 @@ class Oracle:
         for item in turn.timeline:
             self.seen[item.type] += 1
             pr = issue.pull_requests.get(item.number)
+            self._follow_exhaustion(issue, pr, item)
             if item.type == "continued_with_human_review":
                 self.handed_over.add(item.number)
             elif item.type == "fresh_session":
@@ -102,6 +108,13 @@ class Oracle:
         for pr in issue.pull_requests.values():
             for each in pr.rounds if turn.timeline else ():
                 self.concluded[each.id] = each.state in ("posted", "failed") and (each.cycle_id, each.head)
+
+    def _follow_exhaustion(self, issue, pr, item):
+        if item.actor:
+            self.stopped.discard(issue.id)
+        exhausted = item.type == "review_exhausted" and not pr.moved and pr.cycle.state == "exhausted"
+        if exhausted and pr.facts.branch == issue.agent.branch:
+            self.stopped.add(issue.id)
 
     def _check_automatic_round(self, issue, pr):
         facts, policy, opened = self.arrived[issue.id][pr.number], self.snapshots[issue.id], pr.latest

@@ -23,6 +23,7 @@ def check_rest(world):
         )
         for shown in view.pull_requests:
             _check_pull_request(world, view, shown, world.github.pulls[shown.number])
+            _check_fix(world, issue, view, shown)
     for _, run in world.cycles.live_runs.values():
         able = [host for host in world.hosts if not host.banned and run.host_id in (None, host.id)]
         assert (run.kind, run.state, able) == ("agent", "queued", []), "A run is stuck."
@@ -65,6 +66,19 @@ def _check_pull_request(world, issue, shown, pull):
         ours = [each for each in world.github.our_reviews.values() if each.order.number == pull.number]
         assert all(each.dismissed or each.verdict != "changes_requested" for each in ours), (
             "Continue left a block."
+        )
+
+
+def _check_fix(world, issue, view, shown):
+    """Changes requested of an agent have reached it, wait for its host, or ask for a person."""
+    pull, latest = world.github.pulls[shown.number], shown.round
+    if not (issue.gated and pull.ready and pull.branch == issue.agent.branch and latest):
+        return
+    stands = (latest.state, latest.verdict, latest.head) == ("posted", "changes_requested", pull.head)
+    counts = shown.cycle.state == "active" and latest.cycle_id == shown.cycle.id
+    if stands and counts and issue.pull_requests[pull.number].marks["bug"].state == "open":
+        assert latest.id in world.oracle.delivered or view.status == "todo" or view.attention, (
+            "A fix never reached its agent, and nobody is told."
         )
 
 

@@ -139,5 +139,6 @@ def _hand_over(turn: Turn, pr: PullRequest, actor: str) -> None:
     rounds.cancel_and_say(turn, pr, reason, actor)
     pr.cycle.state, pr.moved = "approved", False
     pr.handed_over = pr.here.waived = True
+    pr.here.changes_requested = False
     posting.withdraw_requested_changes(turn, pr, reason)
     turn.note("continued_with_human_review", reason, pr, actor)

@@ -43,7 +43,8 @@ def spend_attempt(turn: Turn, pr: PullRequest) -> None:
     if pr.cycle.attempts_used >= turn.issue.policy.max_attempts:
         pr.cycle.state = "exhausted"
         turn.note("review_exhausted", f"All {pr.cycle.attempts_used} attempts are spent.", pr)
-        if turn.issue.agent.branch == pr.facts.branch:
+        # A person's push that overtook this verdict is a person acting, just as if it had followed it.
+        if turn.issue.agent.branch == pr.facts.branch and not (pr.moved and pr.here.by_a_person):
             turn.issue.agent.muted = True
 
 
@@ -52,6 +53,8 @@ def _recall_round(turn: Turn, pr: PullRequest, cycle: Cycle) -> None:
     for earlier in reversed(pr.rounds):
         if earlier.cycle_id == cycle.id and earlier.head == pr.facts.head and earlier.state != "cancelled":
             pr.rounds = [*(each for each in pr.rounds if each is not earlier), earlier]
-            if earlier.state == "posted" and pr.last_posted != earlier.id:
-                findings.absorb(turn, pr, earlier.id)
+            if earlier.state == "posted" and earlier.result:
+                pr.here.changes_requested = earlier.result.verdict == "changes_requested"
+                if pr.last_posted != earlier.id:
+                    findings.absorb(turn, pr, earlier.id)
             return

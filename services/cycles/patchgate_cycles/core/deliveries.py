@@ -79,6 +79,11 @@ def may_start_fresh(issue: Issue) -> bool:
     return issue.agent.run is None and unresumable(issue) is not None and bool(waiting(issue))
 
 
+def withheld(issue: Issue, pr: PullRequest) -> bool:
+    """Whether work would reach the agent, had it not exhausted a cycle."""
+    return issue.agent.muted and _is_agents(issue, pr) and bool(_waiting_on(issue, pr))
+
+
 def gave_up_on_ci(issue: Issue, pr: PullRequest) -> bool:
     failing = pr.facts.ci.state == "failed" and pr.here.ci_delivery == "waiting"
     return failing and issue.agent.ci_streak >= CI_TRIES and _is_agents(issue, pr)
@@ -104,11 +109,12 @@ def pass_on(turn: Turn, remark: PersonsRemark) -> None:
     )
 
 
-def notice_push(issue: Issue, pr: PullRequest) -> None:
+def notice_push(issue: Issue, pr: PullRequest, *, retargeted: bool) -> None:
     """Only somebody else's push counts as a person acting. Ours may be seen before the host reports it."""
     agent = issue.agent
     ours = pr.facts.head.sha == agent.pushed or (agent.run is not None and agent.run.state == "running")
-    if pr.facts.branch == agent.branch and not ours:
+    if pr.facts.branch == agent.branch and (retargeted or not ours):
+        pr.here.by_a_person = True
         a_person_acted(issue)
 
 

@@ -49,7 +49,7 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
     before, was_ready, known = pr.facts, pr.ready, {each.id for each in pr.objections}
     pr.facts = facts
     if facts.head != before.head:
-        _take_push(turn, pr)
+        _take_push(turn, pr, retargeted=facts.head.base != before.head.base)
     if not pr.ready or facts.fork:
         posting.interrupt(turn, pr, "withdrawal")
     elif not was_ready or (before.ci.state in ("failed", "passed") and facts.ci.state != before.ci.state):
@@ -62,11 +62,11 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
     _take_objections(turn, pr, [each for each in pr.objections if each.id not in known])
 
 
-def _take_push(turn: Turn, pr: PullRequest) -> None:
+def _take_push(turn: Turn, pr: PullRequest, *, retargeted: bool) -> None:
     pr.moved, pr.here = True, AtHead(turn.now)
     posting.interrupt(turn, pr, "push")
     approvals.expire_for(turn, pr, "The pull request's head moved.")
-    deliveries.notice_push(turn.issue, pr)
+    deliveries.notice_push(turn.issue, pr, retargeted=retargeted)
 
 
 def _take_objections(turn: Turn, pr: PullRequest, new: list[PersonsReview]) -> None:

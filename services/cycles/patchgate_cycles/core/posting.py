@@ -130,6 +130,7 @@ def _count_verdict(turn: Turn, pr: PullRequest, round_: Round) -> None:
     verdict = round_.result.verdict if turn.issue.gated else "commented"
     turn.note(f"review_{verdict}", turn.report(round_.id).summary or "The review is posted.", pr)
     pr.cycle.requested_changes = verdict == "changes_requested"
+    pr.here.changes_requested = pr.cycle.requested_changes and not pr.moved
     if verdict == "changes_requested":
         pr.blocking_rounds = [*pr.blocking_rounds[-REMEMBERED_BLOCKS:], round_.id]
         if not round_.charged:

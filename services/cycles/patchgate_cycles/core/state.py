@@ -131,6 +131,10 @@ class AtHead:
     """What holds for one stay at one head. A push replaces it, also a push back to an earlier head."""
 
     ci_since: datetime
+    # Somebody other than the agent moved the agent's branch here.
+    by_a_person: bool = False
+    # Our latest posted word on this head. It stands while a further round is in flight, or if that fails.
+    changes_requested: bool = False
     waived: bool = False
     admitted: str | None = None
     declined: bool = False

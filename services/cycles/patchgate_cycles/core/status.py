@@ -29,7 +29,7 @@ def _of_ready(issue: Issue, prs: list[PullRequest]) -> Status:
         return "tests_failed"
     if "pending" in ci:
         return "testing"
-    if issue.gated and any(pr.posted and pr.posted.verdict == "changes_requested" for pr in prs):
+    if issue.gated and any(pr.here.changes_requested for pr in prs):
         return "changes_requested"
     if all(_is_approved(issue, pr) for pr in prs):
         return "approved"
@@ -64,6 +64,8 @@ def _trouble(issue: Issue, pr: PullRequest) -> str | None:
     exhausted = pr.cycle is not None and pr.cycle.state == "exhausted"
     if pr.hold and (failed or incomplete or exhausted or pr.hold.kind == "limit"):
         return pr.hold.reason
+    if deliveries.withheld(issue, pr):
+        return "The agent was stopped when its cycle was exhausted. Push, comment or request a review."
     if deliveries.gave_up_on_ci(issue, pr):
         return f"CI still fails after the agent's {deliveries.CI_TRIES} tries."
     return pr.here.merge_refusal
