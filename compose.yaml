@@ -19,11 +19,12 @@ x-patchgate: &patchgate
     test: [CMD-SHELL, "find /tmp/heartbeat -mmin -0.5 | grep -q ."]
     interval: 3s
     start_period: 10m
-  depends_on: &bus
-    nats: {condition: service_healthy}
+  # The cycles service creates the stream.
+  depends_on:
+    cycles: {condition: service_healthy}
 
 x-stores: &stores
-  <<: *bus
+  nats: {condition: service_healthy}
   postgres: {condition: service_healthy}
 
 x-settings: &settings
@@ -153,6 +154,8 @@ services:
     profiles: [demo]
     command: [compose, demo, "http://localhost:${PATCHGATE_PORT:-8080}"]
     restart: "no"
+    depends_on:
+      secrets: {condition: service_completed_successfully}
     environment:
       PATCHGATE_ADMIN_TOKEN:
       GITHUB_WEBHOOK_SECRET:

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import uuid
@@ -17,7 +18,7 @@ import pytest
 from patchgate_contracts.base import SERVICES
 from patchgate_testkit.github import GitHub
 from patchgate_testkit.model import ScriptedModel
-from tests.support.docker import ROOT, docker, offline_image, one_worker_at_a_time
+from tests.support.docker import ROOT, offline_image, one_worker_at_a_time
 from tests.support.nats import free_port
 from tests.support.stack import Stack
 from tests.support.up import command_of, credentials, environment_for
@@ -131,7 +132,8 @@ async def until_ready(stack):
 async def compose_stack(folder, environment=None, *, app=False):
     """Like `embedded_stack`. The stand-ins listen on Docker's own bridge, where containers can reach them."""
     offline_image()
-    bridge = docker("network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}")
+    # An engine on its first start does not report the bridge's address, so the interface is asked.
+    (bridge,) = [each.address for each in psutil.net_if_addrs()["docker0"] if each.family == socket.AF_INET]
     github, model = GitHub(folder / "github"), ScriptedModel()
     async with github.serving(bridge), model.serving(bridge):
         signed_in, login = credentials(github, folder, app=app)
