@@ -39,6 +39,7 @@ async def _up(data: Path, host: str, port: int, repositories: list[str]) -> None
     from patchgate_contracts.base import Refused
     from patchgate_policy.core.names import repository_name
     from patchgate_runtime.logs import configure_logging
+    from patchgate_runtime.settings import ReviewerSettings, load
 
     def greet(stack: Embedded) -> str:
         with Client(Address(stack.url, stack.admin_token)) as api:
@@ -52,6 +53,8 @@ async def _up(data: Path, host: str, port: int, repositories: list[str]) -> None
     environment = with_saved_app(data)
     if names and not ("GITHUB_TOKEN" in environment or "GITHUB_APP_ID" in environment):
         raise SetupError("--repo needs access to GitHub. Set GITHUB_TOKEN, or run `patchgate github setup`.")
+    # Several children read these, and each would complain of the same mistake.
+    load(ReviewerSettings)
     configure_logging("info", as_json=environment.get("PATCHGATE_LOG_FORMAT", "").lower() == "json")
     async with embedded(data, host, port, environment) as stack:
         print(await asyncio.to_thread(greet, stack), flush=True)

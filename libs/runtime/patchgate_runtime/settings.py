@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from patchgate_contracts.policy import parse_reviewer
 from patchgate_runtime.errors import SetupError
 
 S = TypeVar("S", bound=BaseSettings)
@@ -37,6 +38,16 @@ class ServiceSettings(EnvironmentSettings):
     @classmethod
     def _any_case(cls, value: str) -> str:
         return value.strip().lower()
+
+
+class ReviewerSettings(ServiceSettings):
+    model: str | None = Field(None, description="provider:model, for projects that name no reviewer")
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_reviewer(cls, value: str | None) -> str | None:
+        parse_reviewer(value)
+        return value
 
 
 def load(kind: type[S], **overrides: Any) -> S:
