@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from patchgate_contracts.policy import Policy
 from patchgate_runner.job import ReviewFailed
+from patchgate_runner.wording import excerpt
 
 FILE = ".patchgate.toml"
 MAX_BYTES = 64 * 1024
@@ -103,7 +105,7 @@ def parse(content: bytes) -> Config:
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise BadConfig(f"{FILE}: {' '.join(_explain(problem) for problem in problems[:5])}") from None
     except ValueError as error:
-        raise BadConfig(f"{FILE} is not valid TOML: {error}.") from None
+        raise BadConfig(f"{FILE} is not valid TOML: {error}.{_offending_line(content, error)}") from None
 
 
 def dump(config: Config) -> str:
@@ -114,6 +116,14 @@ def dump(config: Config) -> str:
         )
 
     return assignments(config) + "".join(f"\n[[checks]]\n{assignments(check)}" for check in config.checks)
+
+
+def _offending_line(content: bytes, error: ValueError) -> str:
+    """With escapes, since a pasted no-break space or curly quote looks right in an editor."""
+    if not (place := re.search(r"\(at line (\d+), column", str(error))):
+        return ""
+    line = content.decode("utf-8-sig").split("\n")[int(place[1]) - 1].strip(" \t\r")
+    return f" That line reads {excerpt(line, 100)!a}."
 
 
 def _explain(problem: ErrorDetails) -> str:
