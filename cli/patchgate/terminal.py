@@ -1,9 +1,10 @@
 """Shows a report in a terminal. What tests, models and authors wrote is only ever shown as text."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from patchgate_contracts.report import Finding, Report, Step
@@ -18,7 +19,11 @@ _OUTCOMES = {"passed": "green", "failed": "red", "unusable": "yellow", "skipped"
 # Control characters, and the marks that reorder text.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FINDINGS_IN_FULL = 10
-_EVIDENCE_LINES = 16
+# One defect often fails many tests, and the first few say all there is to say.
+_IN_FULL_FOR_A_CHECK = 3
+_EVIDENCE_LINES = 12
+# pytest marks the statement that failed, and then the error, in the middle of a long listing.
+_MARKED = re.compile(r"[>E] {3}")
 
 
 def printable(text: str) -> str:
@@ -34,12 +39,7 @@ def print_report(report: Report, console: Console | None = None) -> None:
     commits = f"{report.head[:12]} against {report.merge_base[:12]}"
     console.print(Text.assemble(_VERDICTS[report.verdict], "  ", (one_line(commits), "dim")))
     console.print(Text(printable(report.summary)), soft_wrap=True)
-    for index, finding in enumerate(report.findings):
-        if index <= _FINDINGS_IN_FULL:
-            console.print()
-        _headline(finding, console)
-        if index < _FINDINGS_IN_FULL:
-            _particulars(finding, console)
+    _findings(report.findings, console)
     _section("What ran", [_step(step) for step in report.steps], console)
     _section("Left out, so the review is incomplete", [Text(printable(o)) for o in report.omissions], console)
     _section("Notes", [Text(printable(note)) for note in report.notes], console)
@@ -47,6 +47,23 @@ def print_report(report: Report, console: Console | None = None) -> None:
         cost = "cost unknown" if report.usage.cost_usd is None else f"${report.usage.cost_usd:.2f}"
         tokens = report.usage.input_tokens + report.usage.output_tokens
         console.print(Text(f"\n{one_line(report.model or 'Model')}: {tokens:,} tokens, {cost}", "dim"))
+
+
+def _findings(findings: Sequence[Finding], console: Console) -> None:
+    shown, brief = Counter[str | None](), []
+    for finding in findings:
+        check = finding.check and f"{finding.source} {finding.check}"
+        if shown.total() == _FINDINGS_IN_FULL or (check and shown[check] == _IN_FULL_FOR_A_CHECK):
+            brief.append(finding)
+            continue
+        shown[check] += 1
+        console.print()
+        _headline(finding, console)
+        _particulars(finding, console)
+    if brief:
+        console.print(Text(f"\n{len(brief):,} more, which --json shows in full", "bold"))
+    for finding in brief:
+        _headline(finding, console)
 
 
 def _headline(finding: Finding, console: Console) -> None:
@@ -64,12 +81,9 @@ def _headline(finding: Finding, console: Console) -> None:
 
 def _particulars(finding: Finding, console: Console) -> None:
     if finding.detail:
-        console.print(Padding(Text(printable(finding.detail)), (0, 2), expand=False))
-    lines = finding.evidence.splitlines()
-    if len(lines) > _EVIDENCE_LINES:
-        tail = _EVIDENCE_LINES - 5
-        lines = [*lines[:4], f"… {len(lines) - 4 - tail} more lines, which --json shows", *lines[-tail:]]
-    _code(None, "\n".join(lines), console)
+        for line in Text(printable(finding.detail)).wrap(console, max(console.width - 2, 20)):
+            console.print(Text(f"  {line.plain}".rstrip()), soft_wrap=True)
+    _code(None, "\n".join(_telling(finding.evidence.splitlines())), console)
     if proof := finding.reproduction:
         for path, content in proof.files.items():
             _code(f"Add {one_line(path)}:", content, console)
@@ -78,6 +92,16 @@ def _particulars(finding: Finding, console: Console) -> None:
     if finding.suggestion is not None:
         label = "Suggestion, verified:" if finding.suggestion_verified else "Suggestion, not verified:"
         _code(label, finding.suggestion or "(remove these lines)", console)
+
+
+def _telling(lines: list[str]) -> list[str]:
+    """The command, how the failure starts and how it ends."""
+    if len(lines) <= _EVIDENCE_LINES:
+        return lines
+    marked = [line for line in lines[1:-1] if _MARKED.match(line) and line[1:].strip()]
+    start, end = (marked[:6], lines[-1:]) if marked else (lines[1:5], lines[-6:])
+    left_out = len(lines) - 1 - len(start) - len(end)
+    return [lines[0], *start, f"… {left_out} more lines, which --json shows", *end]
 
 
 def _code(label: str | None, code: str, console: Console) -> None:

@@ -43,6 +43,18 @@ def test_a_breaking_branch_exits_1_with_the_review_on_standard_output_and_progre
     assert "Comparing work with main" in done.stderr and "Running unittest" not in done.stdout
 
 
+def test_many_failures_of_one_check_are_all_named_and_the_first_few_show_what_failed(tmp_path):
+    listing = "    set_up()\n" * 20 + ">   assert total == 3\nE   assert 4 == 3\n" + "E     diff\n" * 20
+    cases = "".join(f'<testcase name="t{n}"><failure>{listing}</failure></testcase>' for n in range(8))
+    repository = Repository(tmp_path, configuration("cp results report.xml || true", report="report.xml"))
+    repository.commit({"results": f"<testsuite>{cases}</testsuite>"})
+    shown = patchgate("review", repository.path).stdout
+
+    assert all(f"t{n} fails" in shown for n in range(8)) and "5 more, which --json shows" in shown
+    assert shown.count(">   assert total == 3\n    E   assert 4 == 3\n") == 3
+    assert "set_up" not in shown and " \n" not in shown
+
+
 def test_json_is_one_object_with_the_documented_keys(shop):
     head = shop.commit({"prices.py": BROKEN_PRICES})
     report = json.loads(patchgate("review", shop.path, "--json").stdout)
@@ -120,6 +132,8 @@ def test_others_text_is_neither_markup_nor_an_escape(tmp_path):
     ("args", "message"),
     [
         (["--base", "mian"], "--base mian names no commit"),
+        (["--base", "main..work"], "is a range. Give its two ends"),
+        (["--base", "^main"], "--base ^main names no commit"),
         (["--head=--all"], "--head --all names no commit"),
         (["--model", "claude"], "Write provider:model"),
         (["--model", "anthropic:claude-sonnet-5-5"], "Set ANTHROPIC_API_KEY"),

@@ -48,8 +48,8 @@ def review(
 ) -> None:
     """Review a local change in the sandbox, with no GitHub.
 
-    Exits 0 if approved or commented, 1 if changes are requested, 2 on bad usage or configuration, and 3 if
-    there is no verdict.
+    Exits 0 if approved or commented, 1 if changes are requested,
+    2 on bad usage or configuration, and 3 if there is no verdict.
     """
     import asyncio
     import json

@@ -41,11 +41,15 @@ class Repository:
         return _git(self.root or self.git_dir, *args).stdout.removesuffix("\n")
 
     def commit(self, ref: str) -> str:
-        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        # Git also answers for ranges and exclusions, such as ^main.
+        return found if found.isalnum() else ""
 
     def required_commit(self, ref: str, option: str) -> str:
         if commit := self.commit(ref):
             return commit
+        if ".." in ref:
+            raise SetupError(f"{option} {ref} is a range. Give its two ends as --base and --head.")
         if ref == "HEAD":
             raise SetupError(
                 "This repository has no commit yet. Commit what the change should be compared to."

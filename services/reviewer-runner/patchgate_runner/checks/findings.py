@@ -27,7 +27,7 @@ def from_check(check: Check, failure: Failure, place: Place | None) -> Finding:
         detail = f"The {check.name} check reports this at the head, and not at the merge base."
     else:
         title = _subject(check, failure)
-        detail = f"The {check.name} check shows this twice in a row at the head, and not at the merge base."
+        detail = f"The {check.name} check shows this twice at the head, and not at the merge base."
     return _finding(check, failure, place, "check", title, detail, check.run)
 
 
