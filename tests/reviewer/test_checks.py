@@ -63,6 +63,13 @@ async def test_a_broken_test_requests_changes_on_the_line_that_broke_it(tmp_path
     assert list(report.phases) == ["diff", "checks", "audit"]
 
 
+async def test_a_failed_assertion_goes_on_the_only_code_that_changed_beside_the_documents(tmp_path):
+    change = {"prices.py": PRICES.replace("sum(prices)", "0"), "CHANGELOG.md": "Faster sums.\n", **HARMLESS}
+    report = await review_of(tmp_path, SHOP, change)
+
+    assert [(finding.path, finding.line) for finding in report.findings] == [("prices.py", 2)]
+
+
 @pytest.mark.parametrize(("approve_on_checks", "verdict"), [(True, "approved"), (False, "commented")])
 async def test_checks_alone_approve_only_where_the_project_allows_it(tmp_path, approve_on_checks, verdict):
     report = await review_of(tmp_path, SHOP, HARMLESS, approve_on_checks=approve_on_checks)
@@ -192,6 +199,16 @@ async def test_the_base_branchs_configuration_governs_and_the_edit_is_pointed_ou
 
     assert report.verdict == "changes_requested"
     assert ".patchgate.toml, AGENTS.md" in report.notes[0]
+
+
+async def test_edits_to_what_steers_agents_and_files_that_nobody_read_are_listed(tmp_path):
+    steering = {".claude/settings.json": "{}", ".codex/config.toml": "", ".gitattributes": "* -diff\n"}
+    report = await review_of(tmp_path, SHOP, {**steering, "logo.png": b"\0\1", "app.min.js": "a()"})
+
+    edited, unread = report.notes
+    assert all(path in edited for path in steering)
+    assert unread == "Listed, but not read: app.min.js (minified), logo.png (binary)."
+    assert report.complete
 
 
 async def test_configuration_comes_from_the_tip_of_the_base_and_the_diff_from_the_merge_base(tmp_path):

@@ -18,6 +18,7 @@ _FRAME = re.compile(
     r"|(?<![^\s(\['\"])(?:file://)?([^\s:(\['\"]{1,300}\.\w{1,10})[:(](\d{1,9})",
     re.MULTILINE,
 )
+_BYSTANDER = re.compile(r"\.(?:md|rst)$|^(?:CHANGE(?:S|LOG)|NEWS|README)(?:\.txt)?$|^\.patchgate\.toml$")
 
 
 class Blame:
@@ -29,7 +30,8 @@ class Blame:
         for path in paths:
             self._by_name[basename(path)].append(path)
         code = [file for file in change.files if not is_test(file.path)]
-        # With a single hunk outside the tests, nothing else can be the cause.
+        code = [file for file in code if not _BYSTANDER.search(file.path)] or code
+        # With a single hunk outside the tests and the documents, little else can be the cause.
         only = len(code) == 1 and len(code[0].hunks) == 1
         self._only_suspect = _nearest_change(code[0], code[0].hunks[0][0]) if only else None
 
