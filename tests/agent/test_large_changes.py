@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,11 +44,12 @@ async def test_parts_are_read_side_by_side_and_their_findings_merged_without_dup
     assert max(request.size for request in model.requests) < 150_000
 
 
+@pytest.mark.parametrize(("files", "lines"), [(400, 63), (3_500, 8)])
 async def test_a_change_beyond_the_cap_stays_within_it_lists_what_is_unread_and_is_not_approved(
-    repository, model
+    repository, model, files, lines
 ):
     big = repository({"README": ""})
-    big.commit(changed := modules(400, 63))
+    big.commit(changed := modules(files, lines))
 
     report = await big.review(max_run_tokens=200_000)
 
@@ -56,7 +58,7 @@ async def test_a_change_beyond_the_cap_stays_within_it_lists_what_is_unread_and_
     assert 50_000 < report.usage.input_tokens + report.usage.output_tokens <= 200_000
     assert report.omissions == [
         "At the cap on tokens (max_run_tokens is 200,000), the model did not read "
-        f"{len(unread)} files, in the order of their paths from {unread[0]} to {unread[-1]}."
+        f"{len(unread):,} files, in the order of their paths from {unread[0]} to {unread[-1]}."
     ]
 
 

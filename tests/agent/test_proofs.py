@@ -65,6 +65,22 @@ async def test_a_reproduction_that_cannot_be_run_leaves_its_finding_unproven(sho
     assert [(found.proof, found.reproduction) for found in report.findings] == [("unproven", None)]
 
 
+@pytest.mark.parametrize("target", ["file", "folder/planted.txt"])
+async def test_a_reproduction_aimed_through_a_link_touches_nothing_outside(shop, model, tmp_path, target):
+    planted = tmp_path / "outside/planted.txt"
+    planted.parent.mkdir()
+    planted.write_text("a planted secret")
+    shop.commit_on_main({"file": planted, "folder": planted.parent})
+    shop.git("rebase", "-q", "main")
+    command = "cat file folder/planted.txt; grep -q '// 100' cart.py"
+    model.script(review(finding("cart.py", 6, files={target: "overwritten"}, command=command)))
+
+    report = await shop.review()
+
+    assert len(report.findings) == 1 and "a planted secret" not in report.model_dump_json()
+    assert planted.read_text() == "a planted secret"
+
+
 async def test_a_suggestion_that_does_not_fix_it_is_not_called_verified(shop, model):
     model.script(review(wrong_discount(suggestion="    return price")))
 

@@ -117,6 +117,20 @@ async def test_new_findings_on_code_that_a_round_passed_block_only_when_reproduc
     assert reproduced.verdict == on_new_code.verdict == "changes_requested"
 
 
+async def test_after_a_force_push_that_lost_the_last_head_the_whole_change_is_read_and_can_block(shop, model):
+    first = await shop.review()
+    shop.git("commit", "-q", "--amend", "-m", "Reworded")
+    shop.git("reflog", "expire", "--expire=now", "--all")
+    shop.git("prune")
+    assert first.head not in shop.git("cat-file", "--batch-all-objects", "--batch-check")
+    model.script(review(finding("cart.py", 6)))
+
+    second = await shop.review(first)
+
+    assert WRONG_LINE in model.requests[1].prompts[0]
+    assert (first.verdict, second.verdict) == ("approved", "changes_requested")
+
+
 async def test_only_a_ruling_that_the_issue_asks_for_it_clears_a_deleted_test(repository, model):
     shop = repository(SHOP | configuration("python3 -B -m unittest"))
     shop.commit({"prices.py": BROKEN_PRICES})
