@@ -65,6 +65,9 @@ class Oracle:
         for message, _ in turn.messages:
             self._check_order(issue, message)
         self._check_timeline(turn)
+        for card in issue.approvals:
+            if card.kind == "merge":
+                self._check_merge_card(card, arrived[card.input["number"]])
         if status(issue) == "approved":
             for facts in arrived.values():
                 if facts.state == "open" and not facts.draft:
@@ -162,6 +165,17 @@ class Oracle:
             cards = [card for card in self._approvals(issue.id, "merge") if card.id == order.approval_id]
             assert [card.input["sha"] for card in cards] == [order.head.sha], "A merge that nobody approved."
             assert order.head == facts.head and not objections(facts), "A merge of a head that has gone bad."
+
+    def _check_merge_card(self, card, facts):
+        assert card.input["sha"] == facts.head.sha, "A merge is offered for a head that has moved."
+        assert not objections(facts), "A merge is offered over an objection."
+        assert facts.ci.state in ("passed", "none"), "A merge is offered before CI has passed."
+        assert any(
+            (review.order.number, review.order.head) == (facts.number, facts.head)
+            and review.order.report.complete
+            and review.order.report.verdict != "changes_requested"
+            for review in self.github.our_reviews.values()
+        ), "A merge is offered without a clean review."
 
     def _check_approved(self, issue, facts):
         assert not objections(facts), "Approved over a standing objection."
