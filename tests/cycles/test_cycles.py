@@ -166,6 +166,13 @@ def test_a_persons_objection_supersedes_an_approved_cycle():
     ]
 
 
+def test_a_persons_objection_supersedes_an_active_cycle_and_kills_its_run():
+    story = Story().open()
+    run = story.claim()
+    assert (story.person("changes_requested").cycle, story.pr.round.state) == (("superseded", 0), "cancelled")
+    assert story.all(CancelRun) == [CancelRun(run_id=run.id)]
+
+
 def test_a_persons_objection_cancels_even_a_round_that_is_being_posted():
     story = Story().open().finish("changes_requested").person("changes_requested").answer()
     assert (story.cycle, story.pr.round.state, len(story.all(CancelPost))) == (

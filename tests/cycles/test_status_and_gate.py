@@ -95,6 +95,21 @@ def test_the_check_follows_the_first_rule_that_matches(then, state):
     assert then(Story().open()).gate == state
 
 
+@pytest.mark.parametrize(
+    ("then", "why"),
+    [
+        (lambda s: s.person("changes_requested").push("b"), "ann requested changes"),
+        (lambda s: s.crash().crash().person("approved"), "The sandbox crashed"),
+        (lambda s: s.review("changes_requested", complete=False), "incomplete"),
+    ],
+    ids=["objection over a round in flight", "failure over an approval", "incomplete over its verdict"],
+)
+def test_a_check_that_asks_for_action_outranks_the_rest_and_says_why(then, why):
+    story = then(Story().open())
+    assert story.gate == "action_required"
+    assert why in story.all(ShowGate)[-1].reason
+
+
 @pytest.mark.parametrize("lift", [lambda s: s.person("approved"), lambda s: s.comment("continue")])
 @pytest.mark.parametrize(
     "unapprovable",
