@@ -6,17 +6,14 @@ import pytest
 from hypothesis import settings
 
 from tests.support.compose import compose_stack
+from tests.support.environment import forget_own_settings
 from tests.support.nats import Nats, in_background
 from tests.support.up import embedded_stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A developer's own credentials and addresses must never steer a test.
-for name in list(os.environ):
-    foreign = name.startswith(("GITHUB_", "ANTHROPIC_", "OPENAI_", "OTEL_", "PATCHGATE_"))
-    if foreign and not name.startswith(("PATCHGATE_GITHUB_FIXTURES", "PATCHGATE_TEST_")):
-        del os.environ[name]
+forget_own_settings("PATCHGATE_GITHUB_FIXTURES", "PATCHGATE_TEST_")
 
 
 @pytest.fixture

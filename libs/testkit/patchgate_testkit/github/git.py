@@ -6,7 +6,7 @@ import subprocess
 import time
 import zlib
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from patchgate_testkit.github.diffs import FileDiff, parse_diff
@@ -38,6 +38,7 @@ class Git:
         (folder / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n")
         self._read = lru_cache(4096)(self._read_object)
         self.diff = lru_cache(512)(self._diff)
+        self.merge_base = lru_cache(512)(partial(self.ask, "merge-base"))
         self.commits_between = lru_cache(512)(self._commits_between)
 
     def run(self, *arguments: str) -> bytes:
@@ -73,6 +74,14 @@ class Git:
 
     def message_of(self, commit: str) -> str:
         return self._read("commit", commit).partition(b"\n\n")[2].decode(errors="replace").strip()
+
+    def file_at(self, commit: str, path: str) -> bytes | None:
+        mode, sha = _FOLDER, self.tree_of(commit)
+        for name in path.encode().split(b"/"):
+            if mode != _FOLDER or name not in (entries := self._entries(sha)):
+                return None
+            mode, sha = entries[name]
+        return None if mode == _FOLDER else self._read("blob", sha)
 
     def has_commit(self, sha: str) -> bool:
         return self._loose(sha).is_file() or self.ask("cat-file", "-t", sha) == "commit"

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from patchgate_testkit.github.hub import GitHub
     from patchgate_testkit.github.repository import Repository
 
-TIMEOUT_S = 10
-CONNECTIONS = 16
+CONNECTIONS = 50
 
 
 @dataclass(eq=False)
@@ -48,6 +47,7 @@ class Webhooks:
         self.url: str | None = None
         self.secret: str | None = None
         self.form = False
+        self.timeout_s: float = 10  # as GitHub's
         self.enabled = True  # While false, events are lost.
         self.pushes = False  # A reviewer does not subscribe to `push`.
         self.deliveries: deque[Delivery] = deque(maxlen=keep)
@@ -112,9 +112,7 @@ class Webhooks:
         # opens a connection for each delivery, and so never meets one that the receiver has closed.
         limits = httpx.Limits(max_keepalive_connections=0)
         delivery = await self._queue.get()
-        async with httpx.AsyncClient(
-            trust_env=False, verify=False, timeout=TIMEOUT_S, limits=limits
-        ) as client:
+        async with httpx.AsyncClient(trust_env=False, verify=False, limits=limits) as client:
             while True:
                 await self._deliver(client, delivery)
                 self._queue.task_done()
@@ -133,7 +131,8 @@ class Webhooks:
             headers["x-hub-signature-256"] = f"sha256={digest}"
         delivery.sent_at = time.monotonic()
         try:
-            delivery.status = (await client.post(self.url or "", content=body, headers=headers)).status_code
+            answer = await client.post(self.url or "", content=body, headers=headers, timeout=self.timeout_s)
+            delivery.status = answer.status_code
         except httpx.HTTPError:
             delivery.status = 0
         delivery.seconds = time.monotonic() - delivery.sent_at

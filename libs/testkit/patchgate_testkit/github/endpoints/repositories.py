@@ -1,7 +1,6 @@
 """A repository, its rules, its people and its contents."""
 
 import base64
-import subprocess
 
 from patchgate_testkit.github import shapes
 from patchgate_testkit.github.records import Json, Refusal, not_found
@@ -95,7 +94,7 @@ def compare(asked: Asked) -> Json:
         base, head = asked.commit(first), asked.commit(second)
     except Refusal:
         raise not_found() from None
-    merge_base = git.ask("merge-base", base, head)
+    merge_base = git.merge_base(base, head)
     if merge_base is None:
         raise Refusal(404, f"No common ancestor between {first} and {second}.")
     ahead, behind = git.commits_between(base, head), git.commits_between(head, base)
@@ -115,9 +114,7 @@ def compare(asked: Asked) -> Json:
 @route("GET", REPO + "/contents/{path}", "contents=read")
 def get_file(asked: Asked) -> Json:
     path, sha = asked.names["path"], asked.commit(asked.query.get("ref", asked.repo.default_branch))
-    try:
-        content = asked.repo.git.run("cat-file", "blob", f"{sha}:{path}")
-    except subprocess.CalledProcessError:
-        raise not_found() from None
+    if (content := asked.repo.git.file_at(sha, path)) is None:
+        raise not_found()
     named = {"type": "file", "path": path, "name": path.rpartition("/")[2], "url": asked.url}
     return named | {"size": len(content), "encoding": "base64", "content": base64.b64encode(content).decode()}
