@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from patchgate_contracts.base import Message, Notice, Request, Value
-from patchgate_contracts.facts import Head
+from patchgate_contracts.facts import Head, Sha
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.report import Finding, Report, Usage
 
@@ -23,6 +23,11 @@ class Assignment(Value):
     dismissed_findings: list[Finding] = Field(default=[], description="Never raised again")
 
 
+class Waiting(Value):
+    run_id: str
+    sha: Sha
+
+
 class Run(Value):
     id: str
     issue_id: str
@@ -33,6 +38,9 @@ class Run(Value):
     head: Head
     assignment: Assignment
     lease_s: float
+    behind: list[Waiting] = Field(
+        default=[], description="The next runs of this project and base branch, which one fetch can serve too"
+    )
 
 
 class RunQueued(Message, to="runner", by=("cycles",)):

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import bindparam, func, select
 
-from patchgate_contracts.runs import Claimed, ClaimRun, Lease, RenewLease, RunQueued
+from patchgate_contracts.runs import Claimed, ClaimRun, Lease, RenewLease, RunQueued, Waiting
 from patchgate_contracts.steering import Changed, SetPaused
 from patchgate_contracts.views import Workspace
 from patchgate_cycles import counts, rows
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # Held by whoever starts a run or pauses, so that no run starts after a pause has been answered.
 CLAIMS = "claims"
+FETCHED_TOGETHER = 32
 
 _run = rows.runs.c
 _READY = (_run.state == "queued", _run.kind == "review", _run.ready_at.is_not(None))
@@ -27,6 +28,12 @@ _OLDEST = (
     .where(*_READY, _run.project == bindparam("project"))
     .order_by(_run.ready_at)
     .limit(1)
+)
+_BEHIND = (
+    select(_run.id, _run.sha)
+    .where(*_READY, _run.project == bindparam("project"), _run.base == bindparam("base"))
+    .order_by(_run.ready_at)
+    .limit(FETCHED_TOGETHER)
 )
 _RUNNING = (
     select(_run.project, func.count())
@@ -54,7 +61,11 @@ class Dispatch:
         while (project := _next_project(tx)) is not None:
             oldest = connection.execute(_OLDEST, {"project": project}).first()
             if oldest and (run := self._issues.act(tx, oldest.issue_id, partial(take, run_id=oldest.id))):
-                return Claimed(run=run)
+                alike = connection.execute(
+                    _BEHIND, {"project": project, "base": rows.storable(run.head.base)}
+                )
+                behind = [Waiting(run_id=each.id, sha=each.sha) for each in alike]
+                return Claimed(run=run.model_copy(update={"behind": behind}))
         return Claimed()
 
     def renew(self, tx: Transaction, request: RenewLease) -> Lease:

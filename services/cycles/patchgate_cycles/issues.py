@@ -158,7 +158,9 @@ def _record(tx: Transaction, turn: Turn) -> None:
         connection.execute(rows.timeline.insert(), items)
     for round_id, report in turn.reports.items():
         connection.execute(rows.reports.insert(), {"round_id": round_id, "report": report.model_dump_json()})
+    heads = {live.id: live.head for pr in turn.issue.pull_requests.values() if (live := pr.live)}
     for run in turn.runs.values():
+        head = heads.get(run.round_id or "")
         values = {
             "issue_id": issue_id,
             "project": project,
@@ -169,6 +171,8 @@ def _record(tx: Transaction, turn: Turn) -> None:
             "ready_at": run.ready_at.timestamp() if run.announced or run.kind == "agent" else None,
             "claimed_at": run.started_at.timestamp() if run.started_at and run.kind == "review" else None,
             "ended_at": run.ended_at.timestamp() if run.ended_at else None,
+            "sha": head and head.sha,
+            "base": head and rows.storable(head.base),
             "view": views.run_view(run).model_dump_json(),
         }
         rows.put(tx.session, rows.runs, run.id, values)

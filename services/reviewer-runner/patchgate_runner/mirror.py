@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -32,18 +32,22 @@ class Mirror:
         self._history = History(self.git_dir)
         self._used = folder / "used"
 
-    async def fetch(self, source: Source, number: int, head: Head) -> str:
-        """Brings the exact head and its base branch, and returns that branch's tip."""
-        if not self._used.exists():
+    @property
+    def is_filled(self) -> bool:
+        return self._used.exists()
+
+    async def fetch(self, source: Source, number: int, head: Head, also: Sequence[str] = ()) -> str:
+        """Brings the exact head, any other commits, and the head's base branch, whose tip it returns."""
+        if not self.is_filled:
             self.folder.mkdir(parents=True, exist_ok=True)
             # The others wait for the first, rather than each downloading the whole history.
             async with _locked(self.folder / "first.lock"):
-                if not self._used.exists():
+                if not self.is_filled:
                     await self._history.git("init", "--quiet", "--bare", "--template=")
-                    return await self._fetch(source, number % RING, head)
-        return await self._fetch(source, number % RING, head)
+                    return await self._fetch(source, number % RING, head, also)
+        return await self._fetch(source, number % RING, head, also)
 
-    async def _fetch(self, source: Source, place: int, head: Head) -> str:
+    async def _fetch(self, source: Source, place: int, head: Head, also: Sequence[str]) -> str:
         refs = f"refs/recent/{place}"
         # In the environment, because any user can read a command line.
         settings = {
@@ -55,7 +59,7 @@ class Mirror:
             "GIT_HTTP_LOW_SPEED_LIMIT": "1",
             "GIT_HTTP_LOW_SPEED_TIME": "120",
         }
-        wanted = (f"+{head.sha}:{refs}/head", f"+refs/heads/{head.base}:{refs}/base")
+        wanted = (f"+{head.sha}:{refs}/head", f"+refs/heads/{head.base}:{refs}/base", *also)
         async with _locked(self.folder / f"{place}.lock"):
             # A fetch that was killed leaves these, and we hold the only right to this place.
             for stale in (self.git_dir / refs).glob("*.lock"):
@@ -70,7 +74,7 @@ class Mirror:
             return (await self._history.git("rev-parse", "--verify", f"{refs}/base")).decode().strip()
 
     async def tidy(self, retention_s: float) -> None:
-        if self._used.exists() and time.time() - self._used.stat().st_mtime > retention_s:
+        if self.is_filled and time.time() - self._used.stat().st_mtime > retention_s:
             discarded = self.folder.rename(self.folder.with_name(f"discarded-{os.urandom(8).hex()}"))
             await asyncio.to_thread(shutil.rmtree, discarded, ignore_errors=True)
             return

@@ -5,13 +5,12 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from patchgate_contracts.base import Refused
 from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import parse_reviewer
 from patchgate_contracts.report import Report
-from patchgate_contracts.runs import CancelRun, GrantSource, Run, RunQueued
+from patchgate_contracts.runs import CancelRun, Run, RunQueued
 from patchgate_runner.agent import providers
-from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runner.job import Meter
 from patchgate_runner.mirror import Mirror
 from patchgate_runner.review import review
 from patchgate_runner.sandbox.choice import choose_sandbox
@@ -19,9 +18,9 @@ from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.settings import Settings
 from patchgate_runner.slots import Slots
+from patchgate_runner.sources import Sources
 from patchgate_runtime import telemetry
 from patchgate_runtime.bus import Bus
-from patchgate_runtime.errors import Outage
 from patchgate_runtime.service import Service
 from patchgate_runtime.settings import load
 from patchgate_runtime.topology import DAY_S
@@ -41,10 +40,11 @@ def build(settings: Settings) -> Service:
 
 class _Reviewer:
     def __init__(self, bus: Bus, settings: Settings) -> None:
-        self._bus, self._settings = bus, settings
+        self._settings = settings
         self._sandbox_settings = load(SandboxSettings)
         self._default = parse_reviewer(settings.model)
         self._cache = settings.data_dir / "cache"
+        self._sources = Sources(bus, self._cache)
 
     @asynccontextmanager
     async def equipped(self) -> AsyncIterator[None]:
@@ -56,34 +56,21 @@ class _Reviewer:
     async def review(self, run: Run, log: Log, meter: Meter) -> Report:
         started = time.monotonic()
         with telemetry.span("review.fetch"):
-            mirror, base = await self._fetch(run)
+            fetched = await self._sources.fetch(run)
         fetch_s = round(time.monotonic() - started, 3)
         report = await review(
-            git_dir=mirror.git_dir,
+            git_dir=fetched.mirror.git_dir,
             head=run.head.sha,
-            base=base,
+            base=fetched.base,
             assignment=run.assignment,
             sandbox=self._sandbox,
-            cache_dir=mirror.folder,
+            cache_dir=fetched.mirror.folder,
             scope=f"pull-{run.number}",
             log=log,
             meter=meter,
         )
         log(f"Verdict: {report.verdict.replace('_', ' ')}")
         return report.model_copy(update={"phases": {"fetch": fetch_s, **report.phases}})
-
-    async def _fetch(self, run: Run) -> tuple[Mirror, str]:
-        try:
-            source = await self._bus.ask(GrantSource(project=run.project))
-            mirror = Mirror(self._cache / str(source.repository_id))
-            async with asyncio.timeout(run.assignment.policy.run_timeout_s):
-                return mirror, await mirror.fetch(source, run.number, run.head)
-        except Refused as refusal:
-            raise (Outage if refusal.kind == "unavailable" else ReviewFailed)(refusal.reason) from None
-        except TimeoutError:
-            raise ReviewFailed(
-                "Fetching the source took all of the run's time. Raise run_timeout_s."
-            ) from None
 
     async def diagnose(self, thorough: bool) -> list[Diagnosis]:
         model = providers.diagnose(*self._default)

@@ -90,6 +90,8 @@ def upgrade() -> None:
         sa.Column("ready_at", sa.Double(), nullable=True),
         sa.Column("claimed_at", sa.Double(), nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("sha", sa.String(), nullable=True),
+        sa.Column("base", sa.String(), nullable=True),
         sa.Column("log_size", sa.Integer(), nullable=False),
         sa.Column("view", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("seq", name=op.f("pk_runs")),
