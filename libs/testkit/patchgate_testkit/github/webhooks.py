@@ -7,12 +7,11 @@ import time
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
-import httpx
 from pydantic_core import from_json, to_json
 
 from patchgate_testkit.github import payloads
@@ -108,17 +107,11 @@ class Webhooks:
             self._queue.put_nowait(delivery)
 
     async def _work(self) -> None:
-        # The receiver is plain HTTP on this machine, so no certificates need loading. Like GitHub, this
-        # opens a connection for each delivery, and so never meets one that the receiver has closed.
-        limits = httpx.Limits(max_keepalive_connections=0)
-        delivery = await self._queue.get()
-        async with httpx.AsyncClient(trust_env=False, verify=False, limits=limits) as client:
-            while True:
-                await self._deliver(client, delivery)
-                self._queue.task_done()
-                delivery = await self._queue.get()
+        while True:
+            await self._deliver(await self._queue.get())
+            self._queue.task_done()
 
-    async def _deliver(self, client: httpx.AsyncClient, delivery: Delivery) -> None:
+    async def _deliver(self, delivery: Delivery) -> None:
         body = urlencode({"payload": delivery.body}).encode() if self.form else delivery.body
         headers = {
             "content-type": "application/x-www-form-urlencoded" if self.form else "application/json",
@@ -131,9 +124,22 @@ class Webhooks:
             headers["x-hub-signature-256"] = f"sha256={digest}"
         delivery.sent_at = time.monotonic()
         try:
-            answer = await client.post(self.url or "", content=body, headers=headers, timeout=self.timeout_s)
-            delivery.status = answer.status_code
-        except httpx.HTTPError:
+            async with asyncio.timeout(self.timeout_s):
+                delivery.status = await _post(self.url or "", headers, body)
+        except (OSError, EOFError):
             delivery.status = 0
         delivery.seconds = time.monotonic() - delivery.sent_at
         self.answers.append((delivery.status, delivery.seconds))
+
+
+async def _post(url: str, headers: dict[str, str], body: bytes) -> int:
+    """Like GitHub, on a new connection each time. A full client would cost more than the receiver does."""
+    address = urlsplit(url)
+    headers = {**headers, "host": address.netloc, "content-length": str(len(body)), "connection": "close"}
+    lines = [f"POST {address.path or '/'} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    with closing(writer):
+        writer.write("\r\n".join(lines).encode() + b"\r\n\r\n" + body)
+        status_line = await reader.readuntil(b"\r\n")
+        await reader.read()
+    return int(status_line.split()[1])
