@@ -1,17 +1,17 @@
 """Starts the embedded stack in order, keeps it alive, and stops it in reverse."""
 
 import asyncio
-import fcntl
 import secrets
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchgate.embedded.children import Child
 from patchgate.embedded.environments import environment_for
+from patchgate.locking import alone_in
 from patchgate_contracts.base import ServiceName
 from patchgate_runtime import nats_server
 from patchgate_runtime.errors import SetupError
@@ -39,7 +39,8 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
     if not shutil.which("git"):
         raise SetupError("git is missing. Install it, for example with `sudo apt-get install git`.")
     async with AsyncExitStack() as stack:
-        stack.enter_context(_claimed(data))
+        taken = f"Another patchgate uses {data}. Stop it, or choose another --data."
+        stack.enter_context(alone_in(data, if_taken=taken))
         with bind(host, port, "--port") as web, bind("127.0.0.1", 0, "--port") as bus:
             port, bus_port = web.getsockname()[1], bus.getsockname()[1]
         bus_urls = _configure_bus(data, program, bus_port)
@@ -69,23 +70,6 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
         else:
             token, source = (data / "admin-token").read_text().strip(), str(data / "admin-token")
         yield Embedded(url, token, source, data / "operator-url")
-
-
-@contextmanager
-def _claimed(data: Path) -> Iterator[None]:
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data / "up.lock").open("w")
-    except OSError as error:
-        raise SetupError(
-            f"Cannot write to {data} ({error.strerror}). Choose another folder with --data."
-        ) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(f"Another patchgate uses {data}. Stop it, or choose another --data.") from None
-        yield
 
 
 def _configure_bus(data: Path, program: str, port: int) -> dict[str, str]:

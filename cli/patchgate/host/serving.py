@@ -1,13 +1,11 @@
 """The host's life: find its projects, then claim work until it is stopped."""
 
 import asyncio
-import fcntl
 import hashlib
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -19,6 +17,7 @@ from patchgate.host.gateway import Gateway
 from patchgate.host.job import Job, Options
 from patchgate.host.processes import Failure
 from patchgate.host.remote import Clone, Remote, repository_of
+from patchgate.locking import alone_in
 from patchgate_contracts.hosts import Offer, Work
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
@@ -32,28 +31,11 @@ async def serve(address: Address, clones: list[str], data: Path, options: Option
     keeper.prctl(keeper.PR_SET_DUMPABLE, 0)
     # Sessions belong to a token, so two hosts on one machine share nothing.
     folder = data / "hosts" / hashlib.sha256(address.token.encode()).hexdigest()[:12]
-    with _alone_in(folder):
+    with alone_in(folder, if_taken="A host with this token is running already. Give each host its own."):
         async with httpx.AsyncClient(**address.httpx_options()) as http:
             gateway = Gateway(http)
             remotes = dict([await _remote(gateway, typed, folder) for typed in clones])
             await Host(gateway, remotes, folder / "issues", options).run()
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (folder / "lock").open("w")
-    except OSError as error:
-        raise SetupError(
-            f"Cannot write to {folder} ({error.strerror}). Choose another with --data."
-        ) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError("A host with this token is running already. Give each host its own.") from None
-        yield
 
 
 async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remote]:
