@@ -68,7 +68,9 @@ async def test_a_fix_with_its_test_is_approved_and_the_test_is_said_to_need_the_
     report = await repository.review()
 
     assert report.verdict == "approved"
-    assert report.steps[-1].detail == "failing without this change: tests.test_prices.Prices.test_empty"
+    assert report.steps[-1].detail == (
+        "they need this change, since the old code fails tests.test_prices.Prices.test_empty"
+    )
 
 
 async def test_a_new_test_that_passes_on_the_old_code_is_pointed_out(tmp_path):

@@ -13,7 +13,7 @@ from patchgate_runner.job import Results
 from patchgate_runner.sandbox.protocol import SetupFailed
 from patchgate_runner.wording import counted, listed
 
-_OLD_TESTS, _NEW_TESTS = "test audit", "new tests on the old code"
+_OLD_TESTS, _NEW_TESTS = "test audit", "new tests"
 _MOST_NAMED_FILES = 20
 _CONFIGURES = re.compile(r"(?:^|/)(?:conftest|__init__|main_test|\.mocharc)\.|\.config\.|\.(?:ini|cfg|toml)$")
 
@@ -93,11 +93,10 @@ async def _new_tests_on_old_code(checker: Checker, checks: list[Check], results:
         if failure.kind != "lint"
     ]
     if failing:
-        step = Step(
-            name=_NEW_TESTS, outcome="passed", detail=f"failing without this change: {listed(failing, 3)}"
-        )
+        detail = f"they need this change, since the old code fails {listed(failing, 3)}"
+        step = Step(name=_NEW_TESTS, outcome="passed", detail=detail)
     elif problem := next(filter(None, (each.comparison.unusable for each in judged.values())), None):
-        step = Step(name=_NEW_TESTS, outcome="skipped", detail=f"the check {problem}")
+        step = Step(name=_NEW_TESTS, outcome="skipped", detail=f"on the old code, the check {problem}")
     else:
         step = Step(name=_NEW_TESTS, outcome="passed", detail="none fails without this change")
         results.notes.append(
