@@ -87,6 +87,7 @@ class CyclesService:
         world = self.world
         if world.fault() and world.fault():
             self.memory.reload(issue_id)
+        world.oracle.before_turn(self.issues[issue_id])
         turn, answer = self.memory.act(issue_id, event, world.now, refusable=refusable)
         for run in turn.runs.values():
             self.live_runs[run.id] = (issue_id, run)

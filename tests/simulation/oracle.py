@@ -43,6 +43,10 @@ class Oracle:
             assert not (known.issue_id and known.facts.fork), "A fork joined an issue."
             assert not known.issue_id or known.issue_id in self.snapshots, "A linked issue has no snapshot."
 
+    def before_turn(self, issue):
+        # A restart makes new objects, and the turn after it may both charge a cycle and replace it.
+        self.cycles |= {pr.cycle.id: pr.cycle for pr in issue.pull_requests.values() if pr.cycle}
+
     def after_turn(self, turn):
         issue, arrived = turn.issue, self.arrived[turn.issue.id]
         if arrived:

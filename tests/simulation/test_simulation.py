@@ -32,6 +32,11 @@ def test_every_rule_holds_under_any_order_of_events(first):
     assert REACHED - seen.keys() == set()
 
 
+def test_the_oracle_sees_the_last_charge_of_a_cycle_that_ends_right_after_a_restart():
+    cycles = World(17392).run().oracle.cycles.values()
+    assert [(cycle.state, cycle.attempts_used) for cycle in cycles][1] == ("exhausted", 2)
+
+
 def test_a_seed_replays_exactly():
     def trace(seed):
         lines = []
