@@ -189,6 +189,7 @@ async def test_what_people_do_on_github_arrives_as_hints_that_say_where_to_look(
         run = pr.start_ci("patchgate", app=(app.id, app.slug))
         pr.rerun_gate("bob")
         review = pr.review("bob", "approved")
+        pr.review("linter[bot]", "commented", "A long line.")
         pr.comment("bob", "Nice.")
         command = pr.comment("bob", "/PatchGate review")
         repo.rename("site")
@@ -199,7 +200,6 @@ async def test_what_people_do_on_github_arrives_as_hints_that_say_where_to_look(
     assert await gateway.stored() == [
         Hint(action="opened", number=1, sender="ann", **here),
         Hint(action="edited", number=1, sender="ann", **here),
-        Hint(kind="ci", action="created", sender="patchgate[bot]", **check),
         Hint(kind="rerun", action="rerequested", sender="bob", **check),
         Hint(kind="review", action="submitted", number=1, sender="bob", object_id=review.id, **here),
         Hint(kind="comment", action="created", number=1, sender="bob", object_id=command.id, **here),

@@ -10,6 +10,11 @@ from patchgate_contracts.policy import IssueRecord
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
+OUR_CHECK = "patchgate"
+
+
+def is_our_check(name: str | None) -> bool:
+    return (name or "").lower() == OUR_CHECK
 
 
 class Head(Value):
@@ -36,6 +41,14 @@ class Hint(Message, to="publisher", by=("gateway", "operator")):
     review_id: int | None = Field(None, description="The review that an inline comment is part of")
     check: str | None = Field(None, description="The name of the check run, or the context of the status")
     app_id: int | None = Field(None, description="The App that owns the check run or suite")
+
+    @property
+    def is_noise(self) -> bool:
+        """Our own check, or something that a bot says. Most of a review's echoes are one or the other."""
+        if self.kind == "ci":
+            return is_our_check(self.check)
+        by_bot = (self.sender or "").endswith("[bot]")
+        return self.kind in ("review", "comment") and by_bot and self.action != "dismissed"
 
 
 class PersonsReview(Value):

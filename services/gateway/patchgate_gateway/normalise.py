@@ -120,4 +120,5 @@ def normalise(event: str, payload: object) -> Hint | Ignored:
         return Ignored("The comment holds no command.")
     if kind == "ci" and fields.action == "rerequested":
         kind = "rerun"
-    return Hint.model_validate({"kind": kind, **dict(fields)})
+    hint = Hint.model_validate({"kind": kind, **dict(fields)})
+    return Ignored("It is about our own check, or is something that a bot said.") if hint.is_noise else hint

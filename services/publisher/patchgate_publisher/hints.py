@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, func, or_, select
 
-from patchgate_contracts.facts import Hint
-from patchgate_publisher.core.ci import is_ours
+from patchgate_contracts.facts import Hint, is_our_check
 from patchgate_publisher.core.values import Account
 from patchgate_publisher.jobs.kinds import Look, Reconcile
 from patchgate_publisher.jobs.queue import put
@@ -15,14 +14,11 @@ from patchgate_runtime.transaction import Transaction
 
 
 def is_noise(hint: Hint, account: Account | None) -> bool:
-    """Our own check, and whatever a bot says, need not even be stored."""
+    """Adds what only our identity tells: our check's suite, and a dismissal that we made ourselves."""
     if hint.kind == "ci":
         return _about_our_check(hint, account)
-    return (
-        hint.kind in ("review", "comment")
-        and (hint.sender or "").endswith("[bot]")
-        and (hint.action != "dismissed" or (account is not None and hint.sender == account.login))
-    )
+    by_our_app = account is not None and hint.sender == account.login and account.login.endswith("[bot]")
+    return hint.is_noise or (hint.kind in ("review", "comment") and by_our_app)
 
 
 def take(tx: Transaction, hint: Hint, account: Account | None) -> None:
@@ -76,6 +72,6 @@ def _subject(hint: Hint) -> frozenset[str] | None:
 
 
 def _about_our_check(hint: Hint, account: Account | None) -> bool:
-    return is_ours(hint.check) or (
+    return is_our_check(hint.check) or (
         hint.app_id is not None and account is not None and hint.app_id == account.app_id
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from patchgate_contracts.facts import RepositoryStatus
@@ -12,6 +13,9 @@ from patchgate_publisher.jobs.kinds import Dismiss, Gate
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.tables import PullRequest, Repository, RoundReview
 from patchgate_runtime.transaction import Transaction
+
+_REVIEWS = select(RoundReview).filter_by(project=bindparam("project"), number=bindparam("number"))
+_AT_COMMIT = select(PullRequest).filter_by(project=bindparam("project"), sha=bindparam("sha"))
 
 
 def lock(tx: Transaction) -> None:
@@ -104,8 +108,7 @@ def echoes_of(comment: Comment) -> list[str]:
 
 
 def reviews_of(session: Session, project: str, number: int) -> Sequence[RoundReview]:
-    query = select(RoundReview).where(RoundReview.project == project, RoundReview.number == number)
-    return session.exec(query).all()
+    return session.exec(_REVIEWS, params={"project": project, "number": number}).all()
 
 
 def standing_reviews(session: Session, project: str, number: int, state: str) -> list[RoundReview]:
@@ -113,6 +116,4 @@ def standing_reviews(session: Session, project: str, number: int, state: str) ->
 
 
 def pull_requests_at(session: Session, project: str, sha: str) -> Sequence[PullRequest]:
-    return session.exec(
-        select(PullRequest).where(PullRequest.project == project, PullRequest.sha == sha)
-    ).all()
+    return session.exec(_AT_COMMIT, params={"project": project, "sha": sha}).all()

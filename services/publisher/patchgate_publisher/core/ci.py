@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from patchgate_contracts.facts import Ci
+from patchgate_contracts.facts import Ci, is_our_check
 from patchgate_publisher.core.values import CheckRun, Requirement, Status
 
-OUR_CHECK = "patchgate"
 MAX_NAMES = 50
 MAX_DETAIL = 8000
 _PASSING = ("success", "neutral", "skipped")
@@ -27,17 +26,13 @@ class _Result:
         return self.name == requirement.name and (any_app or self.app_id == requirement.app_id)
 
 
-def is_ours(name: str | None) -> bool:
-    return (name or "").lower() == OUR_CHECK
-
-
 def read_ci(
     runs: Sequence[CheckRun] | None, statuses: Sequence[Status] | None, required: Sequence[Requirement]
 ) -> Ci:
     """None stands for a list that we may not read, where a required check may be hiding."""
     results = [*map(_of_run, _current(runs or [])), *map(_of_status, statuses or [])]
-    results = [result for result in results if not is_ours(result.name)]
-    if required := [each for each in required if not is_ours(each.name)]:
+    results = [result for result in results if not is_our_check(result.name)]
+    if required := [each for each in required if not is_our_check(each.name)]:
         absent = [each for each in required if not any(result.meets(each) for result in results)]
         results = [result for result in results if any(map(result.meets, required))]
         if runs is not None and statuses is not None:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from patchgate_contracts.base import Value
-from patchgate_contracts.facts import Head
+from patchgate_contracts.facts import OUR_CHECK, Head
 from patchgate_contracts.publishing import ShowGate
-from patchgate_publisher.core.ci import OUR_CHECK
 from patchgate_publisher.core.markdown import clipped, prose, without_mentions
 
 State = Literal["failure", "action_required", "pending", "neutral", "success"]

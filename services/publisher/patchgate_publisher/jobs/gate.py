@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
+from patchgate_contracts.facts import is_our_check
 from patchgate_publisher.core.answers import Denied
-from patchgate_publisher.core.ci import is_ours
 from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
 from patchgate_publisher.jobs.kinds import Gate
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
@@ -58,7 +58,7 @@ async def _with_requirement(work: Work, claim: Claim) -> Claim:
     if not (claim.order and claim.order.only_if_required):
         return claim
     return replace(
-        claim, required=any(is_ours(each.name) for each in await work.api.required(claim.head.base))
+        claim, required=any(is_our_check(each.name) for each in await work.api.required(claim.head.base))
     )
 
 
