@@ -172,6 +172,8 @@ services:
         cd /run/secrets
         nats-server -t -c synced.conf 2>/dev/null && exec nats-server -c synced.conf
         exec nats-server -c plain.conf
+    # Older servers end with status 1 on SIGTERM.
+    stop_signal: SIGINT
     healthcheck:
       # Something listens on port 4222. The image may have no program that could ask.
       test: [CMD-SHELL, "grep -qs ':107E 0*:0000 0A' /proc/net/tcp /proc/net/tcp6"]

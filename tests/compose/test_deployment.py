@@ -73,7 +73,8 @@ async def test_a_review_in_flight_survives_an_orderly_replacement_of_every_conta
     before = [each["Id"] for each in await containers(compose)]
 
     await compose("stop")
-    assert set(docker("inspect", "--format={{.State.ExitCode}}", *before).split()) == {"0"}
+    endings = docker("inspect", "--format={{.Name}}={{.State.ExitCode}}", *before).split()
+    assert [each for each in endings if not each.endswith("=0")] == []
     await compose("down")
     stack.release_reviewer()
     await compose("up", "--wait")

@@ -41,7 +41,8 @@ def shares(generated: Mapping[str, str], app_key: str) -> dict[str, str]:
         password = generated[f"postgres.{name}"]
         environments[name]["PATCHGATE_DATABASE_URL"] = f"postgresql://{name}:{password}@postgres/patchgate"
         roles += [
-            f'DO $$ BEGIN CREATE ROLE "{name}"; EXCEPTION WHEN duplicate_object THEN END $$',
+            # These run at every start, where even an error that is caught would stop the server.
+            f"""DO $$ BEGIN IF to_regrole('{name}') IS NULL THEN CREATE ROLE "{name}"; END IF; END $$""",
             f"ALTER ROLE \"{name}\" LOGIN PASSWORD '{password}'",
             f'CREATE SCHEMA IF NOT EXISTS AUTHORIZATION "{name}"',
         ]
