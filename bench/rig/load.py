@@ -38,7 +38,6 @@ class Burst:
 
     latencies_s: list[float]
     answers_s: list[float]
-    calls: Counter
     cpu_s: float
 
     @property
@@ -71,7 +70,6 @@ class Contender:
         pulls = [self._open() for _ in range(size)]
         # CI was green before the pull request opened, so opening is the only news.
         webhooks.held = openings = [each for each in webhooks.held if each.action == "opened"]
-        self.github.calls.clear()
         cpu_s, started = self.cpu_s(), time.time()
         webhooks.release()
         waiting = list(pulls)
@@ -86,9 +84,15 @@ class Contender:
         return Burst(
             [self.reviewed_at(pr) - started for pr in pulls],
             [each.seconds for each in openings],
-            Counter(f"{each.method} {each.route}" for each in self.github.calls if each.login == self.login),
             self.cpu_s() - cpu_s,
         )
+
+    def calls_each(self):
+        """Every call so far, polling included, by route and for each review."""
+        calls = Counter(
+            f"{each.method} {each.route}" for each in self.github.calls if each.login == self.login
+        )
+        return {route: count / len(self.repo.pull_requests) for route, count in calls.most_common()}
 
     def _open(self):
         edit = next(_numbers)

@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 
 from bench.rig.load import FILES, Contender, family
 from patchgate.embedded.children import DIE_WITH_US
@@ -104,9 +104,9 @@ async def pr_agent(venv, github, model, folder):
         if server.returncode is not None:
             raise SystemExit(f"PR-Agent ended as it started:\n{log_file.read_text()[-2000:]}")
         try:
-            async with httpx.AsyncClient(trust_env=False) as client:
+            async with httpx2.AsyncClient(trust_env=False) as client:
                 return (await client.get(url)).is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     try:

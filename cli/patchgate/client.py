@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-import httpx
+import httpx2
 from pydantic import Field
 
 from patchgate.display import plain
@@ -45,13 +45,13 @@ class Address:
     token: str = field(repr=False)
 
     def httpx_options(self) -> dict[str, Any]:
-        """For `httpx.Client` or `httpx.AsyncClient`."""
+        """For `httpx2.Client` or `httpx2.AsyncClient`."""
         return {
             "base_url": f"{self.url}/api/v1",
             "headers": {"Authorization": f"Bearer {self.token}"},
             "timeout": TIMEOUT_S,
             # A proxy from the environment could not reach this machine's loopback, and would see the token.
-            "trust_env": httpx.URL(self.url).host not in LOOPBACK,
+            "trust_env": httpx2.URL(self.url).host not in LOOPBACK,
         }
 
 
@@ -81,7 +81,7 @@ def segment(value: object) -> str:
     return quote(str(value).strip(), safe="", errors="replace").replace(".", "%2E")
 
 
-def checked(response: httpx.Response) -> Any:
+def checked(response: httpx2.Response) -> Any:
     """The answer's JSON, None if it has no body, or ApiError."""
     if response.status_code == 204:
         return None
@@ -102,7 +102,7 @@ class Client:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._http = httpx.Client(**address.httpx_options())
+        self._http = httpx2.Client(**address.httpx_options())
 
     def __enter__(self) -> Self:
         return self
@@ -152,7 +152,7 @@ class Client:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise ApiError(
                 0,
                 f"The gateway at {self.address.url} is not answering ({str(error) or type(error).__name__}). "
@@ -168,12 +168,12 @@ def _given(query: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in query.items() if value is not None}
 
 
-def _parsed(typed: str) -> httpx.URL:
+def _parsed(typed: str) -> httpx2.URL:
     text = typed.strip().rstrip("/").removesuffix("/api/v1")
     try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        url = httpx2.URL(text if "://" in text else f"http://{text}")
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
     if (
         url.scheme not in ("http", "https")
         or not url.host

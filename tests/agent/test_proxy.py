@@ -3,7 +3,7 @@
 import time
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 import pytest
 
 from patchgate_contracts.policy import Policy
@@ -28,8 +28,8 @@ async def proxied(model, tokens=10_000):
     allowance = Allowance(Budget(Policy(max_run_tokens=1), Meter(), deadline), tokens, deadline)
     proxy = Proxy(endpoint, Question("", "", Review, "our-seal"), allowance, lambda _: None)
     async with proxy.listening() as socket:
-        transport = httpx.AsyncHTTPTransport(uds=str(socket))
-        async with httpx.AsyncClient(transport=transport, base_url="http://proxy", timeout=90) as client:
+        transport = httpx2.AsyncHTTPTransport(uds=str(socket))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://proxy", timeout=90) as client:
             yield proxy, client
 
 

@@ -7,7 +7,7 @@ import sys
 from contextlib import asynccontextmanager
 from html import unescape
 
-import httpx
+import httpx2
 import pytest
 from dotenv import dotenv_values
 
@@ -33,7 +33,7 @@ class Setup:
         action, manifest = (unescape(re.search(f'{name}="([^"]*)"', page)[1]) for name in ("action", "value"))
         answer = await self.browser.post(action, data={"manifest": manifest})
         assert answer.status_code == 302, answer.text
-        return httpx.URL(answer.headers["location"])
+        return httpx2.URL(answer.headers["location"])
 
     async def output(self):
         output, _ = await self.process.communicate()
@@ -54,7 +54,7 @@ async def running_setup(github, data, *options):
     )
     try:
         await process.stdout.readuntil(b"\n\n")
-        async with httpx.AsyncClient(trust_env=False, timeout=60) as browser:
+        async with httpx2.AsyncClient(trust_env=False, timeout=60) as browser:
             yield Setup(process, browser, (await process.stdout.readline()).decode().strip())
     finally:
         if process.returncode is None:

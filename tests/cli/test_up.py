@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 
-import httpx
+import httpx2
 import pytest
 
 from patchgate_runtime import nats_server
@@ -60,7 +60,7 @@ async def test_a_laptop_reviews_by_polling_keeps_secrets_apart_and_stops_on_ctrl
         assert holders(model.environment["OPENAI_API_KEY"]) == ["runner"]
         assert holders(up.admin_token) == ["gateway"]
 
-        async with httpx.AsyncClient(trust_env=False) as client:
+        async with httpx2.AsyncClient(trust_env=False) as client:
             assert (await client.get(f"{up.url}/readyz")).status_code == 200
         status, out, _ = await patchgate(
             "doctor", "--json", PATCHGATE_URL=up.url, PATCHGATE_TOKEN=up.admin_token

@@ -8,6 +8,7 @@ from patchgate_contracts.base import SERVICES
 from tests.e2e import test_review as stories
 from tests.support.compose import compose_stack, until_ready
 from tests.support.docker import docker
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -90,12 +91,13 @@ async def test_a_backup_is_restored_on_empty_volumes_and_served_by_replicas(stac
     await known.reaches(status="approved")
     dump = await compose("exec", "-T", "postgres", "pg_dump", "--format=custom")
     compose.configure(**await compose.operators_secrets())
-    # The backup will not know of this review, and must not post it again.
+    # The backup will not know of this approval, which must not outlast its commit.
     later = project.open()
-    await later.next_review()
+    forgotten = await later.next_review()
     await stack.settle()
 
     await compose("down", "--volumes", "--timeout=0")
+    later.push()
     await compose("up", "--wait", "postgres")
     restore = ["pg_restore", "--dbname=patchgate", "--clean", "--if-exists", "--single-transaction"]
     await compose("exec", "-T", "postgres", *restore, stdin=dump)
@@ -103,6 +105,7 @@ async def test_a_backup_is_restored_on_empty_volumes_and_served_by_replicas(stac
     await until_ready(stack)
 
     await known.reaches(status="approved")
-    await later.reaches(status="approved")
+    assert (await later.next_review()).commit_id == later.head
+    await until(lambda: forgotten.state == "DISMISSED", "the forgotten approval to be dismissed")
     known.push()
     assert (await known.next_review()).commit_id == known.head

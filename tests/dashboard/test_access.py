@@ -2,7 +2,7 @@
 
 import re
 
-import httpx
+import httpx2
 import pytest
 
 from patchgate_gateway.dashboard import PAGES
@@ -12,7 +12,7 @@ PAUSE = "/settings/pause"
 
 @pytest.fixture
 async def client(stack):
-    async with httpx.AsyncClient(base_url=stack.url, trust_env=False, verify=False, timeout=60) as opened:
+    async with httpx2.AsyncClient(base_url=stack.url, trust_env=False, verify=False, timeout=60) as opened:
         yield opened
 
 

@@ -108,7 +108,9 @@ async def test_a_finding_shows_its_evidence_and_can_be_dismissed_and_reopened(st
     await expect(page.locator(".facts")).to_contain_text("1 of 3 used")
     await expect(page.get_by_role("link", name="GitHub", exact=True)).to_have_attribute("href", pr.html_url)
     trace = TRACES + trace_id_of((await pr.view())["cycle"]["id"])
-    await expect(page.locator(".pull-request").get_by_role("link", name="Trace")).to_have_attribute("href", trace)
+    await expect(page.locator(".pull-request").get_by_role("link", name="Trace")).to_have_attribute(
+        "href", trace
+    )
 
     await button(finding, "Dismiss").click()
     await expect(page.locator(".findings h3")).to_have_text("Findings 1 open")

@@ -2,7 +2,7 @@
 
 import uuid
 
-import httpx
+import httpx2
 
 from patchgate_contracts.publishing import PostReview, ReviewPosted
 from patchgate_contracts.report import Finding, Report
@@ -39,7 +39,7 @@ class Installation(Surroundings):
         self.gateway = await self.start(gateway_service(self.nats))
         self.url = f"http://127.0.0.1:{self.gateway.settings.port}"
         self.api = await self.stack.enter_async_context(
-            httpx.AsyncClient(
+            httpx2.AsyncClient(
                 base_url=f"{self.url}/api/v1",
                 headers=bearer(ADMIN_TOKEN),
                 timeout=PATIENCE_S,

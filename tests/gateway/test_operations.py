@@ -2,7 +2,7 @@
 
 import asyncio
 
-import httpx
+import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 from patchgate_contracts.operations import Diagnosis
@@ -21,7 +21,7 @@ def samples(response):
 
 def client_of(gateway):
     address = f"http://127.0.0.1:{gateway.settings.port}"
-    return httpx.AsyncClient(base_url=address, headers=bearer(ADMIN_TOKEN), timeout=90, trust_env=False)
+    return httpx2.AsyncClient(base_url=address, headers=bearer(ADMIN_TOKEN), timeout=90, trust_env=False)
 
 
 async def test_readiness_needs_every_diagnosis_that_is_not_optional_and_keeps_details_to_itself(site):

@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import asynccontextmanager
 from urllib.parse import urlencode
 
-import httpx
+import httpx2
 import pytest
 from fastapi import FastAPI
 from hypothesis import given
@@ -62,7 +62,7 @@ async def gateway_on(nats, secret=SECRET):
     app, listener = FastAPI(), http.bind("127.0.0.1", 0, "--port")
     app.include_router(webhooks.router(bus, secret))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/webhooks/github"
-    async with http.serving(app, listener), httpx.AsyncClient(trust_env=False, timeout=60) as client:
+    async with http.serving(app, listener), httpx2.AsyncClient(trust_env=False, timeout=60) as client:
         yield Gateway(url, client, bus, reader)
     await bus.close()
     await reader.close()

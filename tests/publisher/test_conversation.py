@@ -154,3 +154,17 @@ async def test_only_the_approved_head_is_merged_by_a_method_that_the_repository_
     )
     assert await merged(head_of(pr)) is None
     await until(lambda: world.latest_facts(pr).state == "merged")
+
+
+async def test_our_own_inline_comments_are_not_read_back_until_someone_joins_them(world):
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    await world.post(pr, "changes_requested")
+    await world.quiet()
+    world.github.webhooks.enabled = False
+
+    assert [call for call in await world.reconcile(repo) if call.matches("GET", "/comments")] == []
+
+    pr.reply(pr.review_comments[0], "alice", "/patchgate dismiss")
+    await world.reconcile(repo)
+    assert (await world.policy.next(PersonsCommand)).command == "dismiss"

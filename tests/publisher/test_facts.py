@@ -174,14 +174,14 @@ async def test_200_idle_pull_requests_cost_two_counted_calls_a_reconcile_at_most
         assert world.github.calls_to("GET", "/check-runs")
 
 
-async def test_the_reconcile_after_a_review_costs_three_counted_calls_beside_its_own(world):
+async def test_the_reconcile_after_a_review_costs_two_counted_calls_beside_its_own(world):
     repo = await world.begin()
     pr = await world.pull_request(repo)
     await world.post(pr)
     await world.quiet()
 
     counted = [call.route.rpartition("/")[2] for call in await world.reconcile(repo) if call.counted]
-    assert sorted(counted) == ["comments", "pulls", "reviews", "{pull_number}"]
+    assert sorted(counted) == ["pulls", "reviews", "{pull_number}"]
 
 
 async def test_fresh_facts_can_be_asked_for(world):

@@ -177,3 +177,16 @@ async def test_a_dismissal_that_github_refuses_is_shown_on_the_project(world):
     pr.push({"more.py": ""})
 
     assert "Dismiss it by hand" in (await world.policy.next(RepositoryStatus)).disabled[0]
+
+
+async def test_an_approval_that_the_database_has_lost_is_still_dismissed_when_the_head_moves(world):
+    pr = await world.pull_request(await world.begin())
+    marked = "Approved. <!-- patchgate-review-round:before-the-restore -->"
+    ours, copied = (pr.review(author, "approved", marked) for author in (world.github.login, "alice"))
+    await world.quiet()
+    assert ours.state == "APPROVED"
+
+    pr.push({"more.py": ""})
+    await world.quiet()
+
+    assert (ours.state, copied.state) == ("DISMISSED", "APPROVED")

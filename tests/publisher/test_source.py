@@ -4,7 +4,7 @@ import asyncio
 import gzip
 import os
 
-import httpx
+import httpx2
 import pytest
 
 from patchgate_contracts.runs import GrantSource
@@ -28,7 +28,7 @@ async def git(folder, source, *arguments):
 
 
 async def call(url, ticket, method="GET", headers=None, **options):
-    async with httpx.AsyncClient(trust_env=False, verify=False, timeout=90) as client:
+    async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=90) as client:
         headers = {"authorization": f"Bearer {ticket}"} | (headers or {})
         return await client.request(method, url, headers=headers, **options)
 

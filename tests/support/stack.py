@@ -12,7 +12,7 @@ settles, and any review of ours that the test did not take with `next_review` fa
 import itertools
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 
 from patchgate_testkit import model as scripts
 from tests.support.waiting import until
@@ -26,12 +26,12 @@ A_BUG = scripts.finding("cart.py", 2, "The total is wrong")
 _numbers = itertools.count(1)
 
 
-class Api(httpx.AsyncClient):
-    """The gateway's API. `call` insists on success; httpx's own methods show a refusal."""
+class Api(httpx2.AsyncClient):
+    """The gateway's API. `call` insists on success; httpx2's own methods show a refusal."""
 
     def __init__(self, url, token):
         headers = {"Authorization": f"Bearer {token}"}
-        limits = httpx.Limits(max_keepalive_connections=0)
+        limits = httpx2.Limits(max_keepalive_connections=0)
         super().__init__(
             base_url=f"{url}/api/v1",
             headers=headers,
@@ -44,7 +44,7 @@ class Api(httpx.AsyncClient):
     async def call(self, method, path, body=None, **query):
         try:
             response = await self.request(method, path, json=body, params=query)
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise AssertionError(f"{method} {path}: {error!r}") from error
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
         return response.json() if response.content else None

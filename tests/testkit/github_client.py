@@ -3,7 +3,7 @@
 import time
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 import jwt
 
 from patchgate_testkit.github import GitHub
@@ -14,7 +14,7 @@ LINES = [f"line {number}\n" for number in range(1, 41)]
 EDITED = "".join("changed\n" if number in (5, 30) else line for number, line in enumerate(LINES, 1))
 
 
-class World(httpx.AsyncClient):
+class World(httpx2.AsyncClient):
     """One repository with one pull request, and a client that has the personal token."""
 
     def __init__(self, github):

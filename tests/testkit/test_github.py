@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.git import git
@@ -234,7 +234,7 @@ async def test_a_call_can_fail_before_or_after_it_takes_effect(world, after):
     for kind in (502, "drop", "silence"):
         world.github.faults.fail("POST", "/reviews", kind, after=after)
     assert (await world.review()).status_code == 502
-    with pytest.raises(httpx.TransportError):
+    with pytest.raises(httpx2.TransportError):
         await world.review()
     unanswered = asyncio.create_task(world.review())
     await until(lambda: len(world.github.calls) == 3 and world.github.calls[2].fault)

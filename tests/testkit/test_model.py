@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-import httpx
+import httpx2
 import pytest
 
 from patchgate_testkit.model import ScriptedModel, call, error, say, stall
@@ -20,7 +20,7 @@ async def model():
 
 @pytest.fixture
 async def chat(model):
-    async with httpx.AsyncClient(base_url=model.url, timeout=90) as client:
+    async with httpx2.AsyncClient(base_url=model.url, timeout=90) as client:
         yield lambda messages=HELLO: client.post(
             "/v1/chat/completions", json={"model": "m", "messages": messages}
         )

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 from rich.console import Console
 
 from patchgate.client import Address, checked
@@ -27,7 +27,7 @@ async def run(dashboard_url: str) -> None:
     options["trust_env"] = False
     with tempfile.TemporaryDirectory() as folder:
         github = GitHub(Path(folder), keep_calls=100)
-        async with github.serving("demo", 8080), httpx.AsyncClient(**options) as api:
+        async with github.serving("demo", 8080), httpx2.AsyncClient(**options) as api:
             github.send_webhooks(f"{_GATEWAY}/webhooks/github", os.environ[WEBHOOK_SECRET])
             _point_the_publisher_at(github)
             beating = asyncio.create_task(beat(lambda: True))
@@ -52,7 +52,7 @@ def _point_the_publisher_at(github: GitHub) -> None:
     write(MOCK_GITHUB / ENVIRONMENT_FILE, json.dumps(environment))
 
 
-async def _tell(github: GitHub, api: httpx.AsyncClient, dashboard_url: str) -> None:
+async def _tell(github: GitHub, api: httpx2.AsyncClient, dashboard_url: str) -> None:
     print("Waiting for the services. The first start also pulls the sandbox's image.", flush=True)
     while not await _is_ready(api):
         await asyncio.sleep(0.5)
@@ -64,12 +64,12 @@ async def _tell(github: GitHub, api: httpx.AsyncClient, dashboard_url: str) -> N
     stories = Stories(github, api, Console(highlight=False, width=100))
     await stories.find_a_bug_and_approve_its_fix()
     await stories.leave_things_to_explore()
-    link = httpx.URL(checked(await api.post("/login-links"))["url"])
+    link = httpx2.URL(checked(await api.post("/login-links"))["url"])
     print("\nMore pull requests now wait in the dashboard. Log in once with:")
     print(f"  {dashboard_url}{link.raw_path.decode()}", flush=True)
 
 
-async def _is_ready(api: httpx.AsyncClient) -> bool:
-    with suppress(httpx.TransportError):
+async def _is_ready(api: httpx2.AsyncClient) -> bool:
+    with suppress(httpx2.TransportError):
         return (await api.get(f"{_GATEWAY}/readyz")).is_success
     return False

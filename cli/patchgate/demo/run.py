@@ -6,7 +6,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-import httpx
+import httpx2
 from rich.console import Console
 
 from patchgate.client import Address, checked
@@ -27,7 +27,7 @@ async def run(port: int, *, once: bool) -> bool:
         async with (
             github.serving(),
             embedded(folder / "data", "127.0.0.1", port, _environment(github, folder, secret)) as stack,
-            httpx.AsyncClient(**Address(stack.url, stack.admin_token).httpx_options()) as api,
+            httpx2.AsyncClient(**Address(stack.url, stack.admin_token).httpx_options()) as api,
         ):
             github.send_webhooks(f"{stack.url}/webhooks/github", secret)
             stories = Stories(github, api, Console(highlight=False))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-import httpx
+import httpx2
 from rich.console import Console
 from rich.text import Text
 
@@ -23,7 +23,7 @@ class DemoFailed(Exception):
 
 
 class Stories:
-    def __init__(self, github: GitHub, api: httpx.AsyncClient, console: Console) -> None:
+    def __init__(self, github: GitHub, api: httpx2.AsyncClient, console: Console) -> None:
         self._github, self._api, self._console = github, api, console
         self._repo = github.create_repository("acme/shop", shop.FILES)
 

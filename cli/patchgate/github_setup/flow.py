@@ -7,7 +7,7 @@ import webbrowser
 from html import escape
 from pathlib import Path
 
-import httpx
+import httpx2
 import typer
 from pydantic import ValidationError
 from starlette.requests import Request
@@ -78,11 +78,13 @@ class Flow:
         api = self._plan.site.api
         headers = {"User-Agent": "patchgate", "Accept": "application/vnd.github+json"}
         try:
-            async with httpx.AsyncClient(timeout=30, trust_env=httpx.URL(api).host not in LOOPBACK) as client:
+            async with httpx2.AsyncClient(
+                timeout=30, trust_env=httpx2.URL(api).host not in LOOPBACK
+            ) as client:
                 answer = await client.post(
                     f"{api}/app-manifests/{segment(code)}/conversions", headers=headers
                 )
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise SetupError(f"Cannot reach {api} ({error!r}). Reload the page to try again.") from None
         if answer.status_code == 404:
             raise SetupError(

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
+import httpx2
 
 from patchgate_runtime.errors import SetupError
 
@@ -114,12 +114,12 @@ def parse_public_url(typed: str) -> str:
     return str(url.copy_with(query=None, fragment=None)).rstrip("/").removesuffix(WEBHOOK_PATH)
 
 
-def _web_address(typed: str, option: str) -> httpx.URL:
+def _web_address(typed: str, option: str) -> httpx2.URL:
     text = typed.strip()
     try:
-        url = httpx.URL(text if "://" in text else f"https://{text}")
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        url = httpx2.URL(text if "://" in text else f"https://{text}")
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
     if url.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", url.host) or url.userinfo:
         raise SetupError(f"{option} is not a web address. Write it as https://host.")
     return url

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import httpx
+import httpx2
 from pydantic import BaseModel
 
 from patchgate.client import TIMEOUT_S, ApiError, checked, segment
@@ -13,7 +13,7 @@ CLAIM_WAIT_S = 25
 
 
 class Gateway:
-    def __init__(self, http: httpx.AsyncClient) -> None:
+    def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
 
     async def claim(self, offer: Offer, *, wait: bool) -> Work | None:
@@ -41,7 +41,7 @@ class Gateway:
             answer = await self._http.request(
                 method, path, json=body and body.model_dump(), timeout=timeout_s
             )
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             cause = str(error) or type(error).__name__
             reason = f"The gateway at {self._http.base_url} is not answering ({cause}). Check it, and --url."
             raise ApiError(0, reason) from None

@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import typer
 
 from patchgate.client import Address, ApiError, segment
@@ -32,7 +32,7 @@ async def serve(address: Address, clones: list[str], data: Path, options: Option
     # Sessions belong to a token, so two hosts on one machine share nothing.
     folder = data / "hosts" / hashlib.sha256(address.token.encode()).hexdigest()[:12]
     with alone_in(folder, if_taken="A host with this token is running already. Give each host its own."):
-        async with httpx.AsyncClient(**address.httpx_options()) as http:
+        async with httpx2.AsyncClient(**address.httpx_options()) as http:
             gateway = Gateway(http)
             remotes = dict([await _remote(gateway, typed, folder) for typed in clones])
             await Host(gateway, remotes, folder / "issues", options).run()

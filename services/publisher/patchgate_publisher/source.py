@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import httpx
+import httpx2
 import jwt
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -70,7 +70,7 @@ class GitEndpoint:
             if (request.method, request.path_params["call"], request.url.query) not in _FETCHES:
                 raise HTTPException(403, "This endpoint is read-only: it serves git fetch and nothing else.")
             return await self._passed_on(request, repository)
-        except (Trouble, Outage, httpx.HTTPError) as error:
+        except (Trouble, Outage, httpx2.HTTPError) as error:
             raise HTTPException(503, f"The source is out of reach for now. {error}") from None
 
     async def _admitted(self, request: Request) -> Repository:
@@ -104,7 +104,7 @@ class GitEndpoint:
             params=request.url.query,
             headers=headers,
             content=await _body(request),
-            timeout=httpx.Timeout(self._settings.github_timeout_s, read=SILENCE_S),
+            timeout=httpx2.Timeout(self._settings.github_timeout_s, read=SILENCE_S),
         )
         answer = await client.send(asked, stream=True)
         try:
@@ -120,7 +120,7 @@ class GitEndpoint:
         return StreamingResponse(_streamed(answer), headers=kept)
 
 
-def _failure(answer: httpx.Response, *, renewable: bool) -> HTTPException:
+def _failure(answer: httpx2.Response, *, renewable: bool) -> HTTPException:
     """503 has the runner hand its run back, which costs nothing. Anything else fails the run."""
     status = answer.status_code
     if (
@@ -143,7 +143,7 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-async def _streamed(answer: httpx.Response) -> AsyncIterator[bytes]:
+async def _streamed(answer: httpx2.Response) -> AsyncIterator[bytes]:
     try:
         async for chunk in answer.aiter_raw():
             yield chunk

@@ -8,6 +8,7 @@ from patchgate_publisher.core.values import Authored, Comment, Review
 
 OPENING = "<!-- patchgate-"
 _FINDING = re.compile(rf"{OPENING}finding:(\S+) -->")
+_ROUND = re.compile(rf"{OPENING}review-round:(\S+) -->")
 
 
 def round_marker(round_id: str) -> str:
@@ -29,6 +30,11 @@ def is_our_writing(written: Authored, login: str, marker: str = OPENING) -> bool
 def review_of_round(reviews: Iterable[Review], round_id: str, login: str) -> Review | None:
     marker = round_marker(round_id)
     return next((r for r in reviews if r.state != "PENDING" and is_our_writing(r, login, marker)), None)
+
+
+def round_of(review: Review, login: str) -> str | None:
+    match = _ROUND.search(review.body) if review.is_by(login) else None
+    return unquote(match[1]) if match else None
 
 
 def findings_by_comment(comments: Iterable[Comment], login: str) -> dict[int, str]:

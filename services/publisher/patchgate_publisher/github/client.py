@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from patchgate_publisher.core.access import Feature, Purpose
 from patchgate_publisher.core.answers import Denied
@@ -83,7 +83,7 @@ class Client:
         purpose: Purpose,
         body: Any = None,
         headers: dict[str, str] | None = None,
-    ) -> httpx.Response:
+    ) -> httpx2.Response:
         credentials = self.github.credentials
         may_renew = credentials.is_app
         while True:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-import httpx
+import httpx2
 
 from patchgate_publisher.core.answers import Away, Lost, trouble_of
 from patchgate_runtime import telemetry
@@ -19,16 +19,16 @@ class Transport:
     def __init__(self, base: str, timeout_s: float) -> None:
         self.base, self._timeout_s = base, timeout_s
         self.graphql_url = f"{base.removesuffix('/v3')}/graphql"
-        self.client = httpx.AsyncClient(
+        self.client = httpx2.AsyncClient(
             headers={"User-Agent": USER_AGENT},
             timeout=None,
             follow_redirects=True,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30),
         )
 
     async def send(
         self, method: str, path: str, token: str, body: Any = None, headers: Mapping[str, str] | None = None
-    ) -> httpx.Response:
+    ) -> httpx2.Response:
         """Returns a success or a 304, and raises the Trouble that any other answer means."""
         url = self.base + path if path.startswith("/") else path
         headers = {**_HEADERS, "Authorization": f"Bearer {token}", **(headers or {})}
@@ -36,7 +36,7 @@ class Transport:
             try:
                 async with asyncio.timeout(self._timeout_s):
                     response = await self.client.request(method, url, json=body, headers=headers)
-            except (httpx.HTTPError, TimeoutError) as error:
+            except (httpx2.HTTPError, TimeoutError) as error:
                 cause = str(error) or "timed out"
                 raise Away(f"GitHub did not answer at {self.base} ({cause}).") from error
             span.set_attribute("http.response.status_code", response.status_code)
@@ -47,7 +47,7 @@ class Transport:
         raise trouble_of(response.status_code, response.headers, response.content, time_of(response))
 
 
-def time_of(response: httpx.Response) -> float:
+def time_of(response: httpx2.Response) -> float:
     """By GitHub's clock."""
     try:
         return parsedate_to_datetime(response.headers["date"]).timestamp()
@@ -55,7 +55,7 @@ def time_of(response: httpx.Response) -> float:
         return time.time()
 
 
-def decoded(response: httpx.Response) -> Any:
+def decoded(response: httpx2.Response) -> Any:
     try:
         return response.json()
     except ValueError:

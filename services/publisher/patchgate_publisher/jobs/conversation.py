@@ -28,10 +28,10 @@ class Conversation:
         self._refusals: list[AnswerCommand] = []
         self.has_command = False
 
-    async def read_comments(self) -> None:
+    async def read_comments(self, *, inline_too: bool) -> None:
         api, pull = self._work.api, self._pull
         comments: list[Comment] = []
-        for inline, count in ((False, pull.comments), (True, pull.review_comments)):
+        for inline, count in ((False, pull.comments), (True, pull.review_comments if inline_too else 0)):
             if count != 0:
                 comments += await api.comments(pull.number, inline=inline)
         login = await api.login()

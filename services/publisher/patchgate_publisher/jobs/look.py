@@ -1,12 +1,15 @@
 """Reads a pull request, and tells policy what has changed."""
 
+import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from patchgate_contracts.facts import Ci, PersonsReview, PullRequestFacts
 from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.ci import ci_poll_delay
-from patchgate_publisher.core.markers import is_our_writing
+from patchgate_publisher.core.markers import is_our_writing, round_of
 from patchgate_publisher.core.people import opinions
 from patchgate_publisher.core.values import Pull, Review
 from patchgate_publisher.github.api import together
@@ -14,8 +17,8 @@ from patchgate_publisher.jobs.conversation import Conversation
 from patchgate_publisher.jobs.kinds import Look, Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
-from patchgate_publisher.records import observe, reviews_of
-from patchgate_publisher.tables import PullRequest
+from patchgate_publisher.records import moved, observe, reviews_of, withdraw
+from patchgate_publisher.tables import PullRequest, RoundReview
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -27,13 +30,14 @@ class _Reading:
     facts: PullRequestFacts | None
     conversation: Conversation
     heard_until: float | None
+    forgotten: Sequence[RoundReview] = ()
 
 
 async def look(work: Work, task: Look) -> Outcome:
-    row, posted = await work.read(
+    row, rounds = await work.read(
         lambda session: (
             session.get(PullRequest, (work.project, task.number)),
-            {review.review_id for review in reviews_of(session, work.project, task.number)},
+            reviews_of(session, work.project, task.number),
         )
     )
     if row and task.only_about is not None and task.only_about <= set(row.heard):
@@ -43,23 +47,29 @@ async def look(work: Work, task: Look) -> Outcome:
     except Denied as denied:
         log.warning("Pull request %d cannot be read (%s).", task.number, denied)
         return lambda tx: _forget(tx, work, task.number)
-    reading = await _read(work, task, pull, row, posted)
+    reading = await _read(work, task, pull, row, rounds)
     return lambda tx: _record(tx, work, task, reading)
 
 
 async def _read(
-    work: Work, task: Look, pull: Pull, row: PullRequest | None, posted: set[int | None]
+    work: Work, task: Look, pull: Pull, row: PullRequest | None, rounds: Sequence[RoundReview]
 ) -> _Reading:
+    posted = {each.review_id for each in rounds}
+    read_reviews = cache(lambda: asyncio.ensure_future(work.api.reviews(pull.number)))
     # GitHub's clock counts seconds, so a change in the second of this read would leave no trace.
     settled = work.api.clock > pull.updated_at.timestamp()
     conversation = Conversation(work, pull, row.heard if row else [])
     listened = task.comments or not row or not (pull.comments or pull.review_comments)
     heard_until = pull.updated_at.timestamp() if listened and settled else None
     if listened:
-        await conversation.read_comments()
+        # Our own review changes the pull request, and there is no need to read our comments back.
+        only_ours = pull.review_comments == sum(
+            len(each.inline) for each in rounds if each.review_id
+        ) != 0 and all(review.id in posted for review in await read_reviews())
+        await conversation.read_comments(inline_too=not only_ours)
     for actor in sorted(task.reruns):
         await conversation.hear_rerun(actor)
-    last = row.facts if row else None
+    last, forgotten = row.facts if row else None, []
     if pull.state != "open":
         ci, reviews = last.ci if last and last.head == pull.head else Ci(), last.reviews if last else []
     elif (
@@ -67,12 +77,13 @@ async def _read(
         and row.dormant
         and row.head == pull.head
         # A person's review decides the required check of a pull request that we leave alone.
-        and not (task.insist or conversation.has_command or await work.api.reviews(pull.number))
+        and not (task.insist or conversation.has_command or await read_reviews())
     ):
         return _Reading(pull, None, conversation, heard_until)
     else:
-        ci, all_reviews = await together(_ci(work, task, pull, last), work.api.reviews(pull.number))
+        ci, all_reviews = await together(_ci(work, task, pull, last), read_reviews())
         reviews = await _peoples(work, all_reviews, posted, conversation)
+        forgotten = _forgotten(work.project, pull, all_reviews, rounds, await work.api.login())
     facts = PullRequestFacts(
         project=work.project,
         number=pull.number,
@@ -90,7 +101,7 @@ async def _read(
         ci=ci,
         reviews=reviews,
     )
-    return _Reading(pull, facts, conversation, heard_until)
+    return _Reading(pull, facts, conversation, heard_until, forgotten)
 
 
 async def _ci(work: Work, task: Look, pull: Pull, last: PullRequestFacts | None) -> Ci:
@@ -115,9 +126,37 @@ async def _peoples(
     return opinions(theirs)
 
 
+def _forgotten(
+    project: str, pull: Pull, reviews: list[Review], rounds: Sequence[RoundReview], login: str
+) -> list[RoundReview]:
+    """Verdicts of ours that the database does not know, as after a restore. They too must not go stale."""
+    known = {each.round_id for each in rounds}
+    return [
+        RoundReview(
+            round_id=round_id,
+            project=project,
+            number=pull.number,
+            sha=review.commit_id or "",
+            base=pull.base,
+            review_id=review.id,
+            url=review.html_url,
+            standing=review.state,
+        )
+        for review in reviews
+        if review.state in ("APPROVED", "CHANGES_REQUESTED")
+        and (round_id := round_of(review, login))
+        and round_id not in known
+    ]
+
+
 def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
     row = observe(tx, work.project, reading.pull)
     row.heard_until = reading.heard_until
+    for review in reading.forgotten:
+        if tx.session.get(RoundReview, review.round_id) is None:
+            tx.session.add(review)
+            if review.standing == "APPROVED" and review.sha != row.sha:
+                withdraw(tx, review, moved(reading.pull))
     facts, last, now = reading.facts, row.facts, tx.now.timestamp()
     if facts and (facts != last or task.insist):
         # Looks at one pull request never overlap, so a later read gets a higher number. The clock keeps

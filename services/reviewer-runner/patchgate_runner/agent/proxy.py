@@ -14,7 +14,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Generic
 
-import httpx
+import httpx2
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -118,7 +118,7 @@ class Proxy(Generic[A]):
             url, key = f"{endpoint.url}/responses", {"authorization": f"Bearer {endpoint.key}"}
         try:
             response = await _client(asyncio.get_running_loop()).post(url, json=body, headers=headers | key)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise CallFailed(None, str(error) or type(error).__name__) from None
         if response.status_code != 200:
             wait = response.headers.get("retry-after", "")
@@ -130,9 +130,9 @@ class Proxy(Generic[A]):
 
 
 @lru_cache(maxsize=1)
-def _client(_loop: asyncio.AbstractEventLoop) -> httpx.AsyncClient:
-    return httpx.AsyncClient(
-        timeout=httpx.Timeout(SILENCE_S, connect=15), limits=httpx.Limits(keepalive_expiry=4)
+def _client(_loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        timeout=httpx2.Timeout(SILENCE_S, connect=15), limits=httpx2.Limits(keepalive_expiry=4)
     )
 
 
