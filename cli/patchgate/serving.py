@@ -22,6 +22,12 @@ def build(name: ServiceName) -> Service:
     return service
 
 
+def settle_memory() -> None:
+    """What start-up built stays for good, and what a message builds seldom has cycles: collect less."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 async def serve(names: Sequence[ServiceName]) -> None:
     shared = load(ServiceSettings)
     configure_logging(shared.log_level, as_json=shared.log_format == "json")
@@ -31,8 +37,7 @@ async def serve(names: Sequence[ServiceName]) -> None:
         async with service.running():
             starting.discard(service.name)
             if not starting:
-                # What start-up built stays for good, so the collector need not walk it again.
-                gc.freeze()
+                settle_memory()
                 print(READY, flush=True)
             await asyncio.Event().wait()
 

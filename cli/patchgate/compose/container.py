@@ -1,7 +1,6 @@
 """Runs one service in its container."""
 
 import asyncio
-import gc
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +29,7 @@ async def beat(is_well: Callable[[], bool]) -> None:
 
 
 async def serve(name: ServiceName) -> None:
-    from patchgate.serving import build
+    from patchgate.serving import build, settle_memory
 
     take_secrets()
     # While the demo runs, a token that happens to be in the shell must not lead to the real GitHub.
@@ -39,5 +38,5 @@ async def serve(name: ServiceName) -> None:
     configure_logging(shared.log_level, as_json=shared.log_format == "json")
     service = build(name)
     async with service.running():
-        gc.freeze()
+        settle_memory()
         await beat(lambda: service.bus.connected)

@@ -56,7 +56,8 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
         nats = Child(
             "nats-server",
             command,
-            {},
+            # One thread is ample here, and idle ones spin on cores that the reviews need.
+            {"GOMAXPROCS": "1"},
             probe=lambda: nats_server.accepts_clients(bus_port),
             hint=f"See {data / 'nats.log'}.",
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from patchgate_runner.job import ReviewFailed
 
 MAX_OUTPUT_BYTES = 128 * 2**20
+TREES_KEPT = 4
 # An empty attr.tree stops the versions of git that would take attributes from a bare repository's HEAD.
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -44,6 +45,8 @@ class Entry(NamedTuple):
 
 
 Tree = Mapping[str, Entry]
+# Most reviews of a repository start from the same base.
+_recent_trees: dict[tuple[Path, str], Tree] = {}
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,14 @@ class History:
             ) from None
 
     async def tree(self, commit: str) -> Tree:
-        listing = await self.git("ls-tree", "-r", "-z", "--end-of-options", commit)
-        return await asyncio.to_thread(_entries, listing) if len(listing) > 200_000 else _entries(listing)
+        """`commit` is a full id."""
+        if (tree := _recent_trees.pop((self.git_dir, commit), None)) is None:
+            listing = await self.git("ls-tree", "-r", "-z", "--end-of-options", commit)
+            tree = await asyncio.to_thread(_entries, listing) if len(listing) > 200_000 else _entries(listing)
+        _recent_trees[self.git_dir, commit] = tree
+        if len(_recent_trees) > TREES_KEPT:
+            del _recent_trees[next(iter(_recent_trees))]
+        return tree
 
     async def read(self, tree: Tree, paths: Iterable[str]) -> dict[str, bytes]:
         """The contents of those paths that the tree has, in one call."""
