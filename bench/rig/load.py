@@ -70,7 +70,7 @@ class Contender:
         pulls = [self._open() for _ in range(size)]
         # CI was green before the pull request opened, so opening is the only news.
         webhooks.held = openings = [each for each in webhooks.held if each.action == "opened"]
-        cpu_s, started = self.cpu_s(), time.time()
+        cpu_s, started = busy_s(), time.time()
         webhooks.release()
         waiting = list(pulls)
 
@@ -84,7 +84,7 @@ class Contender:
         return Burst(
             [self.reviewed_at(pr) - started for pr in pulls],
             [each.seconds for each in openings],
-            self.cpu_s() - cpu_s,
+            busy_s() - cpu_s,
         )
 
     def calls_each(self):
@@ -120,17 +120,18 @@ class Contender:
 
         await until(quiet, "the calls to end", timeout_s=PATIENCE_S)
 
-    def cpu_s(self):
-        """With that of children that have ended, such as git and the sandboxes."""
-        return sum(sum(each[:4]) for each in self._each(psutil.Process.cpu_times))
-
     def memory_mib(self):
-        return sum(each.pss for each in self._each(psutil.Process.memory_full_info)) / 2**20
-
-    def _each(self, reading):
+        total = 0
         for process in self.processes():
             with suppress(psutil.NoSuchProcess):
-                yield reading(process)
+                total += process.memory_full_info().pss
+        return total / 2**20
+
+
+def busy_s():
+    """The whole machine's, stand-ins included: no process is charged for a sandbox that it has killed."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system + times.irq + times.softirq
 
 
 def family(pid):
