@@ -34,6 +34,18 @@ async def test_issues_are_grouped_by_status_and_found_by_search_and_filters(stac
     await expect(page.get_by_role("heading", level=1)).to_have_text("Print the invoices")
 
 
+async def test_a_long_list_goes_on_with_its_filter_on_another_page(stack, page):
+    project = await stack.project()
+    for number in range(51):
+        await project.create_issue(f"Chore {number}")
+    await page.goto(f"/?project={project.key}")
+    await expect(page.locator(".issue .title").first).to_have_text("Chore 50")
+
+    await page.get_by_role("link", name="Older issues").click()
+
+    await expect(page.locator(".issue .title")).to_have_text(["Chore 0"])
+
+
 async def test_a_wrong_setting_is_named_and_everything_typed_is_kept(stack, window):
     project = await stack.project()
     page = await window(java_script_enabled=False)
