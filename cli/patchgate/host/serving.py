@@ -78,8 +78,9 @@ class Host:
                     await self._slots.acquire()
                     tasks.create_task(self._do(work or await self._claim()))
                     work = None
-        except* ApiError as refusals:
-            raise refusals.exceptions[0] from None
+        except ExceptionGroup as failures:
+            # Not `except*`, which before Python 3.11.4 wraps what is raised here in a new group.
+            raise failures.exceptions[0] from None
 
     async def _introduce(self) -> Work | None:
         try:
