@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.compose import compose_stack
+from tests.support.compose import ON_COMPOSE, compose_stack
 from tests.support.environment import forget_own_settings
 from tests.support.nats import Nats, in_background
 from tests.support.up import embedded_stack
@@ -49,8 +49,7 @@ def stack_options():
 
 @pytest.fixture(scope="module")
 async def deployed(tmp_path_factory, stack_options):
-    on_compose = os.environ.get("PATCHGATE_TEST_DEPLOYMENT", "").lower() == "compose"
-    deploy = compose_stack if on_compose else embedded_stack
+    deploy = compose_stack if ON_COMPOSE else embedded_stack
     async with deploy(tmp_path_factory.mktemp("stack"), **stack_options) as running:
         yield running
 

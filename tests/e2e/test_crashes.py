@@ -6,8 +6,11 @@ import signal
 import pytest
 
 from patchgate_testkit import model as scripts
+from tests.support.compose import ON_COMPOSE
 from tests.support.up import alive
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.skipif(ON_COMPOSE, reason="these kill the processes of `patchgate up`")
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,7 @@ from tests.support.waiting import until
 
 # Names an image of patchgate to test in place of one built from this checkout.
 GIVEN_IMAGE = os.environ.get("PATCHGATE_TEST_IMAGE")
+ON_COMPOSE = os.environ.get("PATCHGATE_TEST_DEPLOYMENT", "").lower() == "compose"
 
 
 @functools.cache
