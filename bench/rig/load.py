@@ -100,13 +100,10 @@ class Contender:
         pr = self.repo.open_pull_request(f"change-{edit}", change, body="Adds a step.")
         pr.finish_ci()
         # Mock GitHub works these out now, so that neither reviewer waits for it.
-        git = self.repo.git
-        (
-            pr.files(),
-            pr.commits(),
-            git.merge_base(pr.base_tip, pr.head),
-            git.commits_between(pr.head, pr.base_tip),
-        )
+        pr.files()
+        pr.commits()
+        self.repo.git.merge_base(pr.base_tip, pr.head)
+        self.repo.git.commits_between(pr.head, pr.base_tip)
         return pr
 
     async def _at_rest(self):

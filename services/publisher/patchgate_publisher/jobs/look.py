@@ -63,9 +63,12 @@ async def _read(
     heard_until = pull.updated_at.timestamp() if listened and settled else None
     if listened:
         # Our own review changes the pull request, and there is no need to read our comments back.
-        only_ours = pull.review_comments == sum(
-            len(each.inline) for each in rounds if each.review_id
-        ) != 0 and all(review.id in posted for review in await read_reviews())
+        our_comments = sum(len(each.inline) for each in rounds if each.review_id)
+        only_ours = (
+            our_comments > 0
+            and pull.review_comments == our_comments
+            and all(review.id in posted for review in await read_reviews())
+        )
         await conversation.read_comments(inline_too=not only_ours)
     for actor in sorted(task.reruns):
         await conversation.hear_rerun(actor)
