@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -89,6 +90,12 @@ class History:
         if status:
             raise GitFailed(args[0], status, message.decode(errors="replace"))
         return bytes(output)
+
+    async def commit_id(self, name: str) -> str:
+        if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
+            return name
+        found = await self.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        return found.decode().strip()
 
     async def merge_base(self, base: str, head: str) -> str:
         try:

@@ -71,7 +71,7 @@ class Mirror:
                     raise Outage(f"The source cannot be fetched just now. {error}") from None
                 raise ReviewFailed(f"Cannot check out {head.sha[:12]} against {head.base}. {error}") from None
             self._used.touch()
-            return (await self._history.git("rev-parse", "--verify", f"{refs}/base")).decode().strip()
+            return await self._history.commit_id(f"{refs}/base")
 
     async def tidy(self, retention_s: float) -> None:
         if self.is_filled and time.time() - self._used.stat().st_mtime > retention_s:

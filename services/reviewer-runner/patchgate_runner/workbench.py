@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from patchgate_runner.sandbox.history import History
+from patchgate_runner.history import History
+from patchgate_runner.sandbox.checkout import check_out, object_folders
 from patchgate_runner.sandbox.launch import Connect, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import Grants, Log, Workbench, Workspace
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace, empty_workspace
@@ -43,9 +44,9 @@ class _Workbench:
     async def check_out(
         self, commit: str, bridges: Mapping[int, Connect], mounts: Mapping[str, Path] | None = None
     ) -> AsyncIterator[SupervisedWorkspace]:
-        plan = Plan(self.image, self.history.object_folders(), mounts or {}, bridges)
+        plan = Plan(self.image, object_folders(self.history.git_dir), mounts or {}, bridges)
         async with empty_workspace(self.sandbox, plan) as workspace:
-            await self.history.check_out(workspace, commit)
+            await check_out(workspace, self.history.git_dir, commit)
             yield workspace
 
 

@@ -1,12 +1,13 @@
 """Finds or builds the result of setup that is right for a commit."""
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, suppress
 from pathlib import Path
 from typing import IO
 
-from patchgate_runner.sandbox.history import History
+from patchgate_runner.history import GitFailed, History
 from patchgate_runner.sandbox.launch import Connect
 from patchgate_runner.sandbox.protocol import Log, SetupFailed
 from patchgate_runner.sandbox.settings import SandboxSettings
@@ -112,17 +113,22 @@ class Preparation:
     async def _suits(self, footprint: Footprint, built_at: str, commit: str) -> bool:
         if built_at == commit:
             return True
-        listing = await self._history.git("diff-tree", "-r", "-z", "--name-status", built_at, commit)
-        if listing is None:
+        try:
+            listing = await self._history.git("diff-tree", "-r", "-z", "--name-status", built_at, commit)
+        except GitFailed:
             return False
-        fields = listing.split("\0")
+        fields = os.fsdecode(listing).split("\0")
         return not footprint.spoiled_by(dict(zip(fields[1::2], fields[::2], strict=False)))
 
     async def _is_in_base(self, commit: str) -> bool:
         """One pull request's branch can be another's base, so being on the shared shelf is not enough."""
         if commit == self._merge_base:
             return True
-        return await self._history.git("merge-base", "--is-ancestor", commit, self._merge_base) is not None
+        try:
+            await self._history.git("merge-base", "--is-ancestor", commit, self._merge_base)
+        except GitFailed:
+            return False
+        return True
 
     async def _build(self, commit: str) -> Result:
         shelf = self._shared if commit == self._merge_base else self._own
@@ -140,6 +146,7 @@ class Preparation:
                     return self._hold(await asyncio.to_thread(shelf.keep, commit, draft, footprint))
 
     async def _modes(self, commit: str) -> dict[str, str]:
-        listing = await self._history.git("ls-tree", "-r", "-z", commit) or ""
+        """Not from `History.tree`, whose paths lose the bytes that are not UTF-8."""
+        listing = os.fsdecode(await self._history.git("ls-tree", "-r", "-z", commit))
         entries = (entry.partition("\t") for entry in listing.split("\0")[:-1])
         return {path: facts.split()[0] for facts, _, path in entries if " blob " in facts}
