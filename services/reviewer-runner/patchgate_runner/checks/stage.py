@@ -64,7 +64,7 @@ class Checker:
         }
 
     async def blame(self) -> Blame:
-        return Blame(self.change, await self.suite.tree(self.change.head), self.suite.is_test)
+        return Blame(self.change, await self.suite.history.tree(self.change.head), self.suite.is_test)
 
     async def broken_by(self, files: Mapping[str, bytes]) -> list[str]:
         """A check that cannot be run with these files counts as broken: nothing vouches for them."""

@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 
 from patchgate_runner.change import Change, FileChange
 from patchgate_runner.checks.running import Overlay
-from patchgate_runner.history import History, Tree
+from patchgate_runner.history import History
 
 DEFAULT_PATHS = (
     *("test/", "tests/", "__tests__/", "/spec/", "testdata/", "__snapshots__/"),
@@ -32,9 +32,8 @@ _RUST_TESTS = re.compile(
 
 class Suite:
     def __init__(self, history: History, change: Change, patterns: Sequence[str] | None) -> None:
-        self._history, self._change = history, change
+        self.history, self._change = history, change
         self._paths = GitIgnoreSpec.from_lines(DEFAULT_PATHS if patterns is None else patterns)
-        self._trees: dict[str, Tree] = {}
         self.changed_paths = {path for file in change.files for path in (file.path, file.old_path) if path}
         self._settings = {file.path for file in change.files if _selects_tests(file)}
 
@@ -48,13 +47,8 @@ class Suite:
         """Then the merge base's tests over the new code are the merge base itself."""
         return all(map(self._paths.match_file, self.changed_paths))
 
-    async def tree(self, commit: str) -> Tree:
-        if commit not in self._trees:
-            self._trees[commit] = await self._history.tree(commit)
-        return self._trees[commit]
-
     async def overlay(self, *, tests_of: str, onto: str) -> Overlay:
-        source, target = await self.tree(tests_of), await self.tree(onto)
+        source, target = await self.history.tree(tests_of), await self.history.tree(onto)
         differing = [
             path
             for path in {**source, **target}
@@ -63,10 +57,10 @@ class Suite:
         ]
         whole = [path for path in differing if self.is_test(path)]
         mixed = [path for path in differing if not self.is_test(path) and path in source and path in target]
-        wanted = await self._history.read(source, [*whole, *mixed])
+        wanted = await self.history.read(source, [*whole, *mixed])
         files = {path: wanted.get(path) for path in whole}
         own_lines = dict.fromkeys(whole, 0)
-        for path, code in (await self._history.read(target, mixed)).items():
+        for path, code in (await self.history.read(target, mixed)).items():
             tests = _RUST_TESTS.findall(wanted[path])
             if tests != _RUST_TESTS.findall(code):
                 # Blank lines take the place of the old tests, so that the code keeps its line numbers.
