@@ -1,19 +1,19 @@
 """A bare copy of each repository, kept so that a fetch brings only what is new."""
 
 import asyncio
-import fcntl
 import os
 import re
 import shutil
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from patchgate_contracts.facts import Head
 from patchgate_contracts.runs import Source
 from patchgate_runner.history import GitFailed, History
 from patchgate_runner.job import ReviewFailed
+from patchgate_runner.locks import locked
 from patchgate_runner.setup.cache import prune_caches
 from patchgate_runtime.errors import Outage
 
@@ -41,7 +41,7 @@ class Mirror:
         if not self.is_filled:
             self.folder.mkdir(parents=True, exist_ok=True)
             # The others wait for the first, rather than each downloading the whole history.
-            async with _locked(self.folder / "first.lock"):
+            async with locked(self.folder / "first.lock"):
                 if not self.is_filled:
                     await self._history.git("init", "--quiet", "--bare", "--template=")
                     return await self._fetch(source, number % RING, head, also)
@@ -60,7 +60,7 @@ class Mirror:
             "GIT_HTTP_LOW_SPEED_TIME": "120",
         }
         wanted = (f"+{head.sha}:{refs}/head", f"+refs/heads/{head.base}:{refs}/base", *also)
-        async with _locked(self.folder / f"{place}.lock"):
+        async with locked(self.folder / f"{place}.lock"):
             # A fetch that was killed leaves these, and we hold the only right to this place.
             for stale in (self.git_dir / refs).glob("*.lock"):
                 stale.unlink()
@@ -81,16 +81,3 @@ class Mirror:
         await asyncio.to_thread(prune_caches, self.folder)
         with suppress(GitFailed):
             await self._history.git("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
-
-
-@asynccontextmanager
-async def _locked(path: Path) -> AsyncIterator[None]:
-    """Holds across replicas that share the cache, and lets go when its process dies."""
-    with path.open("w") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(0.02)
-        yield

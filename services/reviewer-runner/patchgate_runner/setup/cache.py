@@ -1,17 +1,16 @@
 """Setup's results on disk. Each is a tar file that only a sandbox ever opens, and a footprint beside it."""
 
-import asyncio
-import fcntl
 import hashlib
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from patchgate_runner.locks import locked
 from patchgate_runner.setup.footprint import Footprint
 
 DAY_S = 24 * 3600
@@ -41,17 +40,10 @@ class Shelf:
                 found.append(Result(archive.stem, footprint, archive))
         return found
 
-    @asynccontextmanager
-    async def turn(self, commit: str) -> AsyncIterator[None]:
-        """One build of a commit at a time, across processes. A crash frees the lock."""
+    def turn(self, commit: str) -> AbstractAsyncContextManager[None]:
+        """One build of a commit at a time."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / f"{commit}.lock").open("w") as lock:
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                await asyncio.sleep(0.05)
-            yield
+        return locked(self._folder / f"{commit}.lock")
 
     @contextmanager
     def draft(self, commit: str) -> Iterator[IO[bytes]]:
