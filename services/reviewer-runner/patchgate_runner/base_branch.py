@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from patchgate_runner import config, detection
-from patchgate_runner.change import FileChange
+from patchgate_runner.change import FileChange, folders_of
 from patchgate_runner.config import Config
 from patchgate_runner.history import History, Tree
 from patchgate_runner.left_out import LeftOut
@@ -25,7 +25,7 @@ class Terms:
 
 
 async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) -> Terms:
-    folders = _folders(path for file in files for path in (file.path, file.old_path or file.path))
+    folders = sorted({"", *(folder for file in files for path in file.paths for folder in folders_of(path))})
     rule_paths = _present(tree, folders, RULE_FILES)
     attribute_paths = _present(tree, folders, [_ATTRIBUTES])
     contents = await _read_through_links(history, tree, [config.FILE, *rule_paths, *attribute_paths])
@@ -63,14 +63,6 @@ def governs_reviews(path: str) -> bool:
 
 def _marked(files: Sequence[FileChange], left_out: LeftOut) -> tuple[FileChange, ...]:
     return tuple(replace(file, left_out=left_out.reason(file.path)) for file in files)
-
-
-def _folders(paths: Iterable[str]) -> list[str]:
-    folders = {""}
-    for path in paths:
-        while (path := posixpath.dirname(path)) not in folders:
-            folders.add(path)
-    return sorted(folders)
 
 
 def _present(tree: Tree, folders: Sequence[str], names: Sequence[str]) -> list[str]:

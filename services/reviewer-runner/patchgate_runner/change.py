@@ -1,5 +1,7 @@
 """A pull request's own changes, as git reports them between the merge base and the head."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,9 +25,19 @@ class FileChange:
     # Why the base branch's rules keep it from the model: a lock file, generated, minified or ignored.
     left_out: str | None = None
 
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Where it was, if it was renamed, and where it is."""
+        return (self.old_path, self.path) if self.old_path else (self.path,)
+
 
 @dataclass(frozen=True)
 class Change:
     merge_base: str
     head: str
     files: tuple[FileChange, ...]
+
+
+def folders_of(path: str) -> Iterator[str]:
+    """From the outermost inwards, without the root."""
+    return (path[: slash.start()] for slash in re.finditer("/", path))

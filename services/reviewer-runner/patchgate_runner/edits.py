@@ -13,7 +13,7 @@ _NOT_TEXT = {"binary": "binary", "lfs": "LFS pointer", "submodule": "submodule"}
 
 
 def notes(change: Change) -> list[str]:
-    paths = dict.fromkeys(path for file in change.files for path in (file.old_path, file.path) if path)
+    paths = dict.fromkeys(path for file in change.files for path in file.paths)
     governing = [path for path in paths if governs_reviews(path)]
     unread = [
         f"{file.path} ({reason})"

@@ -9,6 +9,7 @@ from importlib.resources import files
 from patchgate_contracts.report import Finding
 from patchgate_runner.agent.answers import Question, Review, SecondLook
 from patchgate_runner.agent.parts import Part, describe, numbered_diff, shown
+from patchgate_runner.change import folders_of
 from patchgate_runner.job import Job, Results
 from patchgate_runner.wording import excerpt
 
@@ -90,7 +91,7 @@ class Briefing:
         )
 
     def _rules(self, paths: Iterable[str]) -> Iterator[str]:
-        folders = {"", *(path[:end] for path in paths for end, char in enumerate(path) if char == "/")}
+        folders = {"", *(folder for path in paths for folder in folders_of(path))}
         room = 40_000
         for name, text in sorted(self._job.rules.items(), key=lambda rule: rule[0].count("/")):
             if name.rpartition("/")[0] in folders and room > 0:

@@ -68,7 +68,7 @@ async def diff(context: RunContext[Desk], path: Text, page: int = 1) -> str:
     """Show the pull request's change to one file, such as one that is listed but is not in your part."""
     job, wanted = context.deps.job, repository_path(path)
     job.log(f"model: diff {path[:300]}")
-    file = next((file for file in job.change.files if wanted and wanted in (file.path, file.old_path)), None)
+    file = next((file for file in job.change.files if wanted in file.paths), None)
     if file is None:
         return "The pull request does not change that file."
     text, end = "\n".join(numbered_diff(file, job.fresh_lines)), max(page, 1) * MAX_OUTPUT

@@ -34,7 +34,7 @@ class Suite:
     def __init__(self, history: History, change: Change, patterns: Sequence[str] | None) -> None:
         self.history, self._change = history, change
         self._paths = GitIgnoreSpec.from_lines(DEFAULT_PATHS if patterns is None else patterns)
-        self.changed_paths = {path for file in change.files for path in (file.path, file.old_path) if path}
+        self.changed_paths = {path for file in change.files for path in file.paths}
         self._settings = {file.path for file in change.files if _selects_tests(file)}
 
     def is_test(self, path: str) -> bool:

@@ -9,11 +9,12 @@ from typing import IO
 
 import certifi
 
+from patchgate_runner.change import folders_of
 from patchgate_runner.sandbox.launch import HOME
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
 from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
-from patchgate_runner.setup.footprint import Footprint, folders_of
+from patchgate_runner.setup.footprint import Footprint
 from patchgate_runner.setup.proxy import Proxy
 
 PROXY_PORT = 3128

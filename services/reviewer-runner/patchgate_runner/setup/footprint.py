@@ -5,9 +5,11 @@ which of the repository's files setup really read, and reuse its result only whi
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from posixpath import basename
+
+from patchgate_runner.change import folders_of
 
 # These count even unread, since their mere presence can steer a package manager.
 _MANIFEST = re.compile(
@@ -46,11 +48,6 @@ class Footprint:
             ):
                 return path
         return None
-
-
-def folders_of(path: str) -> Iterator[str]:
-    """From the outermost inwards."""
-    return (path[: slash.start()] for slash in re.finditer("/", path))
 
 
 def _root(path: str) -> str:
