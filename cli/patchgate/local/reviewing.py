@@ -15,8 +15,8 @@ from patchgate_runner.review import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runner.setup.cache import prune_caches
 from patchgate_runner.wording import counted
-from patchgate_runner.workbench import prune_caches
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import EnvironmentSettings, default_data_dir, load
 

@@ -12,10 +12,8 @@ from patchgate_runner.sandbox.checkout import check_out, object_folders
 from patchgate_runner.sandbox.launch import Connect, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import Grants, Log, Workbench, Workspace
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace, empty_workspace
-from patchgate_runner.setup.cache import Shelf, prune_caches
+from patchgate_runner.setup.cache import Shelf
 from patchgate_runner.setup.preparation import Preparation
-
-__all__ = ["open_workbench", "prune_caches"]
 
 
 @dataclass(frozen=True)

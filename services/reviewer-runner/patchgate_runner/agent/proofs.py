@@ -9,12 +9,11 @@ from typing import Literal
 from patchgate_contracts.report import Finding, Reproduction
 from patchgate_runner.agent.places import MAX_FILE, repository_path
 from patchgate_runner.job import Checks, Job
-from patchgate_runner.sandbox.protocol import Grants, Outcome, SetupFailed, Workspace
+from patchgate_runner.sandbox.protocol import CANNOT_START, Grants, Outcome, SetupFailed, Workspace
 from patchgate_runtime.telemetry import span
 
 REPLAY_S = 120
 MAX_REPRODUCTION = 30_000
-_CANNOT_START = (126, 127)
 _TELLING = re.compile(r"error|assert|fail|panic|exception|expect", re.IGNORECASE)
 _VARYING = re.compile(r"/tmp/\S+|0x[0-9a-f]+|\d[\d.]*", re.IGNORECASE)
 
@@ -82,7 +81,7 @@ async def prove(job: Job, reproduction: Reproduction, path: str | None) -> Proof
     at_head = transcript(head.outcome)
     if head.passed:
         return Proof("passes", "The reproduction passes at the head.", at_head)
-    if head.outcome.exit_code in _CANNOT_START:
+    if head.outcome.exit_code in CANNOT_START:
         return Proof("inconclusive", "The reproduction could not start.", at_head)
     base = await replay(job, reproduction, job.change.merge_base)
     at_base = transcript(base.outcome)
@@ -136,7 +135,7 @@ async def _run(workspace: Workspace, reproduction: Reproduction, edits: Mapping[
         if files:
             await workspace.write(files)
     except OSError as error:
-        return Outcome(_CANNOT_START[0], f"Its files could not be written: {error}", 0)
+        return Outcome(CANNOT_START[0], f"Its files could not be written: {error}", 0)
     return await workspace.run(reproduction.command, timeout_s=REPLAY_S, keep_bytes=4000)
 
 

@@ -11,7 +11,7 @@ from patchgate_runner.checks.output import plain, read_output
 from patchgate_runner.checks.reports import Unreadable, read_report
 from patchgate_runner.config import Check
 from patchgate_runner.job import Job
-from patchgate_runner.sandbox.protocol import Outcome, SetupFailed, Workspace
+from patchgate_runner.sandbox.protocol import CANNOT_START, Outcome, SetupFailed, Workspace
 from patchgate_runner.wording import excerpt
 
 KEPT_OUTPUT_BYTES = 4_000_000
@@ -19,7 +19,6 @@ MAX_REPORT_BYTES = 32 * 2**20
 MAX_REPORT_FILES = 1000
 # The name of a check's failure as a whole, where nothing in it is named.
 WHOLE = ""
-_CANNOT_START = (126, 127)
 _OUT_OF_TIME = "ran out of the time that the review has for setup and checks"
 
 
@@ -153,7 +152,7 @@ def _read(outcome: Outcome, output: str, reports: list[bytes] | None) -> Trial:
             problem = str(error)
     if cases is None:
         cases = read_output(output)
-    if outcome.exit_code in _CANNOT_START and not cases.failed:
+    if outcome.exit_code in CANNOT_START and not cases.failed:
         return Trial(unusable=f"could not start: {excerpt(output.strip(), 300)}")
     if outcome.exit_code and not cases.failed:
         cases.fail(Failure(WHOLE, f"{output.strip()}\n(exit status {outcome.exit_code})".strip(), "check"))

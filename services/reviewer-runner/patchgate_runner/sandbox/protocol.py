@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 CHECKOUT = "/src"
+# The shell's statuses for a program that cannot be run, or is not there.
+CANNOT_START = (126, 127)
 
 Cap = Literal["time", "memory", "processes", "disk", "output"]
 
