@@ -1,6 +1,6 @@
 """What one run of the reviewer found."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -8,6 +8,8 @@ from patchgate_contracts.base import Value
 
 Verdict = Literal["approved", "commented", "changes_requested"]
 Severity = Literal["high", "medium", "low"]
+# The gravest first.
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 class Reproduction(Value):

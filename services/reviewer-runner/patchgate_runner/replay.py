@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from patchgate_contracts.report import Finding
+from patchgate_contracts.report import SEVERITIES, Finding
 from patchgate_runner.checks.cases import Cases, short_name
 from patchgate_runner.checks.findings import finding_id
 from patchgate_runner.checks.stage import Checker, Judged
 from patchgate_runner.history import GitFailed
 from patchgate_runner.job import Results
-from patchgate_runner.verdict import SEVERITIES
 
 
 async def rule_on_earlier(checker: Checker, with_old_tests: Mapping[str, Judged], results: Results) -> None:

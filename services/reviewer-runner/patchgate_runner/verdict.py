@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from patchgate_contracts.policy import BlockOn, Policy
-from patchgate_contracts.report import Finding, Severity, Verdict
+from patchgate_contracts.report import SEVERITIES, Finding, Verdict
 from patchgate_runner.wording import counted
-
-SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
 
 def blocks(finding: Finding, block_on: BlockOn) -> bool:

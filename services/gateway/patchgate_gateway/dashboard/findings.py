@@ -1,8 +1,8 @@
 """What the findings panel shows of a round."""
 
-from typing import Literal, get_args
+from typing import Literal
 
-from patchgate_contracts.report import Severity
+from patchgate_contracts.report import SEVERITIES
 from patchgate_contracts.views import FindingView, RoundView
 
 PanelState = Literal["waiting", "loading", "failed", "empty", "listed"]
@@ -19,8 +19,7 @@ def panel_state(latest: RoundView | None) -> PanelState:
 
 
 def by_urgency(findings: list[FindingView]) -> list[FindingView]:
-    severities = get_args(Severity)
     return sorted(
         findings,
-        key=lambda each: (each.state != "open", severities.index(each.severity), each.proof != "reproduced"),
+        key=lambda each: (each.state != "open", SEVERITIES.index(each.severity), each.proof != "reproduced"),
     )

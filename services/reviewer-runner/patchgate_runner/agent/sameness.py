@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from patchgate_contracts.report import Finding
-from patchgate_runner.verdict import SEVERITIES
+from patchgate_contracts.report import SEVERITIES, Finding
 
 _NEAR = 3
 
