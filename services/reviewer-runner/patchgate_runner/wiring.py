@@ -73,11 +73,8 @@ class _Reviewer:
         return report.model_copy(update={"phases": {"fetch": fetch_s, **report.phases}})
 
     async def diagnose(self, thorough: bool) -> list[Diagnosis]:
-        model = providers.diagnose(*self._default)
-        return [
-            Diagnosis(name="sandbox", ok=True, detail=self._sandbox.name),
-            Diagnosis(name="model", ok=model.ok, detail=model.detail),
-        ]
+        sandbox = Diagnosis(name="sandbox", ok=True, detail=self._sandbox.name)
+        return [sandbox, providers.diagnose(*self._default)]
 
     async def tidy(self) -> None:
         for folder in list(self._cache.iterdir()):

@@ -92,13 +92,13 @@ async def asker(endpoint: Endpoint) -> Ask:
 def diagnose(provider: Provider, model: str | None) -> Diagnosis:
     """Whether a review could start. It uses no network, so it cannot tell whether the key is right."""
     if provider == "checks":
-        return Diagnosis(name="Model", ok=True, detail="No model: reviews run the checks and the test audit.")
+        return Diagnosis(name="model", ok=True, detail="No model: reviews run the checks and the test audit.")
     try:
         endpoint = endpoint_for(provider, model)
     except SetupError as error:
-        return Diagnosis(name="Model", ok=False, detail=str(error))
+        return Diagnosis(name="model", ok=False, detail=str(error))
     through = f", through {endpoint.program}" if endpoint.program else ""
-    return Diagnosis(name="Model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}")
+    return Diagnosis(name="model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}")
 
 
 def warm_up(provider: Provider, model: str | None) -> None:
