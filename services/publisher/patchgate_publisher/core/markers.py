@@ -27,14 +27,13 @@ def is_our_writing(written: Authored, login: str, marker: str = OPENING) -> bool
     return written.is_by(login) and marker in written.body
 
 
-def review_of_round(reviews: Iterable[Review], round_id: str, login: str) -> Review | None:
-    marker = round_marker(round_id)
-    return next((r for r in reviews if r.state != "PENDING" and is_our_writing(r, login, marker)), None)
-
-
 def round_of(review: Review, login: str) -> str | None:
     match = _ROUND.search(review.body) if review.is_by(login) else None
     return unquote(match[1]) if match else None
+
+
+def review_of_round(reviews: Iterable[Review], round_id: str, login: str) -> Review | None:
+    return next((r for r in reviews if r.state != "PENDING" and round_of(r, login) == round_id), None)
 
 
 def findings_by_comment(comments: Iterable[Comment], login: str) -> dict[int, str]:
