@@ -4,9 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from patchgate_contracts.views import Day
+from patchgate_contracts.views import Day, Insights
 from patchgate_gateway.dashboard import charts, wording
-from patchgate_gateway.dashboard.pages.insights import totals
 from patchgate_gateway.settings import Settings
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import load
@@ -73,4 +72,4 @@ def test_phases_share_the_bar_by_their_time():
 
 def test_the_mean_time_to_review_weighs_each_day_by_its_reviews():
     days = [Day(day=MONDAY, approved=3, review_s=10), Day(day=TUESDAY, commented=1, review_s=50)]
-    assert totals(days)["review_s"] == 20
+    assert Insights(days=days, findings=0, reproduced=0, fixed=0, dismissed=0).review_s == 20

@@ -155,6 +155,10 @@ class Day(Value):
     review_s: float = Field(0, description="Mean seconds from a queued round to its posted review")
     cost_usd: float = 0
 
+    @property
+    def reviews(self) -> int:
+        return self.approved + self.commented + self.changes_requested
+
 
 class Insights(Value):
     days: list[Day]
@@ -162,6 +166,19 @@ class Insights(Value):
     reproduced: int
     fixed: int
     dismissed: int
+
+    @property
+    def reviews(self) -> int:
+        return sum(day.reviews for day in self.days)
+
+    @property
+    def review_s(self) -> float:
+        """The mean over all reviews, not over the days."""
+        return sum(day.reviews * day.review_s for day in self.days) / max(self.reviews, 1)
+
+    @property
+    def cost_usd(self) -> float:
+        return sum(day.cost_usd for day in self.days)
 
 
 class Workspace(Value):

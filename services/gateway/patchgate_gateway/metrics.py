@@ -94,15 +94,13 @@ def _of_workspace(workspace: Workspace) -> Iterable[Reading]:
 
 
 def _of_insights(insights: Insights) -> Iterable[Reading]:
-    days = insights.days
-    reviews = {verdict: sum(getattr(day, verdict) for day in days) for verdict in get_args(Verdict)}
-    seconds = sum(day.review_s * (day.approved + day.commented + day.changes_requested) for day in days)
+    reviews = {verdict: sum(getattr(day, verdict) for day in insights.days) for verdict in get_args(Verdict)}
     findings = insights.model_dump(include={"reproduced", "fixed", "dismissed"}) | {
         "raised": insights.findings
     }
     yield "reviews_30d", "Reviews posted in 30 days", "verdict", reviews
-    yield "review_seconds_30d", "Mean time from queued to posted", "", seconds / (sum(reviews.values()) or 1)
-    yield "cost_usd_30d", "What models cost in 30 days", "", sum(day.cost_usd for day in days)
+    yield "review_seconds_30d", "Mean time from queued to posted", "", insights.review_s
+    yield "cost_usd_30d", "What models cost in 30 days", "", insights.cost_usd
     yield "findings_30d", "Findings of 30 days", "fate", findings
 
 

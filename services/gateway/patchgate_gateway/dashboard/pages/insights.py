@@ -6,7 +6,6 @@ from fastapi import Query, Response
 
 from patchgate_contracts.report import Verdict
 from patchgate_contracts.steering import GetInsights
-from patchgate_contracts.views import Day
 from patchgate_gateway.dashboard import charts, wording
 from patchgate_gateway.dashboard.visit import Admitted, guarded_router
 
@@ -24,7 +23,6 @@ async def insights(
         "insights.html",
         events="/events",
         insights=found,
-        totals=totals(found.days),
         charts={
             "verdicts": charts.by_day(found.days, VERDICTS, wording.number, units=(1,)),
             "time": charts.by_day(found.days, ["review_s"], wording.duration, units=(1, 60, 3600)),
@@ -35,13 +33,3 @@ async def insights(
         project=project,
         days=days,
     )
-
-
-def totals(days: list[Day]) -> dict[str, float]:
-    reviews = [sum(getattr(day, verdict) for verdict in VERDICTS) for day in days]
-    seconds = sum(count * day.review_s for count, day in zip(reviews, days, strict=True))
-    return {
-        "reviews": sum(reviews),
-        "review_s": seconds / max(sum(reviews), 1),
-        "cost_usd": sum(day.cost_usd for day in days),
-    }
