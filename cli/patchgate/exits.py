@@ -1,8 +1,8 @@
-"""How a command ends when the set-up is wrong."""
+"""How a command ends when it does not succeed."""
 
 from patchgate_runtime.errors import SetupError
 
-BAD_USAGE = 2
+CHANGES_REQUESTED, BAD_USAGE, NO_VERDICT = 1, 2, 3
 
 
 class AlreadySaid(SetupError):

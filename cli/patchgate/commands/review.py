@@ -7,9 +7,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from patchgate.exits import BAD_USAGE, CHANGES_REQUESTED, NO_VERDICT
 from patchgate_runtime.errors import SetupError
-
-CHANGES_REQUESTED, BAD_CONFIGURATION, NO_VERDICT = 1, 2, 3
 
 
 class BlockOn(StrEnum):
@@ -71,12 +70,12 @@ def review(
         raise typer.Exit(status)
 
     if as_json and as_sarif:
-        stop(BAD_CONFIGURATION, "--json and --sarif both write to standard output. Choose one.")
+        stop(BAD_USAGE, "--json and --sarif both write to standard output. Choose one.")
     try:
         policy = with_reviewer(Policy(block_on=block_on.value, run_timeout_s=timeout), model)
         report = asyncio.run(review_local(path, base=base, head=head, policy=policy, log=progress))
     except (BadConfig, SetupError) as error:
-        stop(BAD_CONFIGURATION, str(error))
+        stop(BAD_USAGE, str(error))
     except (ReviewFailed, OSError) as error:
         stop(NO_VERDICT, f"No verdict. {error}")
     except Exception:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchgate import display
-from patchgate.commands.review import CHANGES_REQUESTED, NO_VERDICT
+from patchgate.exits import CHANGES_REQUESTED, NO_VERDICT
 from patchgate.remote import WORK, Json, Url, api
 from patchgate_runtime.errors import SetupError
 
