@@ -19,7 +19,7 @@ _EXAMPLE = """
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(init)
+    app.command(rich_help_panel="Set up")(init)
 
 
 def init(

@@ -18,7 +18,7 @@ class BlockOn(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(review)
+    app.command(rich_help_panel="Run")(review)
 
 
 def review(
