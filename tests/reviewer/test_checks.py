@@ -103,6 +103,20 @@ async def test_code_that_no_longer_loads_is_a_finding_even_where_a_test_was_red(
     assert (report.verdict, finding.path, finding.line) == ("changes_requested", "prices.py", 9)
 
 
+async def test_a_crashing_test_binary_is_a_finding_even_where_a_test_was_red(tmp_path):
+    red = "test adds ... ok\ntest red ... FAILED\n"
+    crash = "  process didn't exit successfully: `/src/target/debug/deps/till-0123456789abcdef` (signal: 6)\n"
+    repository = Repository(tmp_path, {"output": red, **configuration("cat output; exit 101")})
+    repository.commit({"output": f"{red}\nrunning 1 test\n{crash}"})
+    broken = await repository.review()
+    repository.commit({"output": f"{red}test nests ... ok\n"})
+    mended = await repository.review(broken)
+
+    [finding] = broken.findings
+    assert (broken.verdict, finding.title) == ("changes_requested", "The test binary till crashes")
+    assert (mended.verdict, mended.fixed) == ("approved", [finding.id])
+
+
 async def test_a_check_that_names_no_test_is_judged_by_its_exit_status(tmp_path):
     base = {"state": "good\n", **configuration("grep good state || { echo it went bad; exit 3; }")}
     report = await review_of(tmp_path, base, {"state": "bad\n"})

@@ -149,6 +149,15 @@ def test_cargo_is_read_from_its_output(tmp_path):
     assert kinds(unbuilt) == {"shop": "build"} and "src/lib.rs:1" in unbuilt.failed["shop"].text
 
 
+def test_a_rust_test_binary_that_crashes_is_named_beside_the_other_failures(tmp_path):
+    endless = "fn deeper(n: u64) -> u64 { deeper(n + 1) + 1 }\n#[test] fn nests() { deeper(0); }\n"
+    cases = run(tmp_path, CARGO | {"tests/till.rs": endless}, "cargo", "test", "--offline", "--no-fail-fast")
+
+    assert kinds(cases) == {"adds": "test", "till": "crash"}
+    crash = cases.failed["till"].text
+    assert "'nests'" in crash and "overflowed its stack" in crash and "one is not two" not in crash
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -66,11 +66,12 @@ async def _with_tests_of(checker: Checker, commit: str) -> Mapping[str, Judged]:
 
 
 def _no_longer_fails(finding: Finding, judged: Judged | None) -> bool:
-    """Code that does not build, or a check that breaks down, may be hiding the failure."""
+    """Code that does not build, a crash, or a check that breaks down may be hiding the failure."""
     if judged is None or judged.comparison.unusable:
         return False
     return not any(
-        failure.kind in ("build", "check") or finding_id(finding.check or "", failure.name) == finding.id
+        failure.kind in ("build", "crash", "check")
+        or finding_id(finding.check or "", failure.name) == finding.id
         for failure in judged.comparison.new
     )
 

@@ -7,13 +7,13 @@ from typing import Literal
 
 from patchgate_contracts.report import Severity
 
-Kind = Literal["test", "build", "lint", "check"]
+Kind = Literal["test", "build", "crash", "lint", "check"]
 Place = tuple[str, int | None]
 
 
 @dataclass(frozen=True)
 class Failure:
-    """A failing test, code that does not compile or load, a linter's result, or the check as a whole."""
+    """A failing test, code that does not build or load, a crash, a linter's result, or the whole check."""
 
     name: str
     text: str = ""

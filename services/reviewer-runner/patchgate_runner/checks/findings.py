@@ -12,6 +12,7 @@ from patchgate_runtime.redaction import redact
 _SUBJECTS = {
     "test": "{name} fails",
     "build": "{name} does not build or load",
+    "crash": "The test binary {name} crashes",
     "check": "The {check} check fails",
 }
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import filterfalse
 
 from patchgate_runner.checks import python_output
 from patchgate_runner.checks.cases import Cases, Failure, merged, steady_name
@@ -18,6 +19,9 @@ _CARGO_TEST = re.compile(r"^test (.+) \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
 _CARGO_TEXT = re.compile(r"^---- (.+) stdout ----$", re.MULTILINE)
 _CARGO_VARIABLE = re.compile(r" \(line \d+\).*| - should panic$")
 _CARGO_CRATE = re.compile(r"^error: could not compile `([^`\n]+)`", re.MULTILINE)
+_CARGO_CRASH = re.compile(
+    r"^  process didn't exit successfully: `[^`\s]*/deps/(\w+)-[0-9a-f]{16}\b.*\(signal: .*", re.MULTILINE
+)
 _CARGO_ERROR = re.compile(r"^error(?:\[\w+\])?: .+\n(?:.+\n)*", re.MULTILINE)
 
 _TAP_RESULT = re.compile(r"( *)(ok|not ok) \d+ - (.*)")
@@ -98,6 +102,10 @@ def _cargo(output: str) -> Cases:
                 cases.skipped.add(name)
             else:
                 cases.fail(Failure(name))
+        # The test that brings its binary down gets no result, and nor do those after it.
+        for crash in _CARGO_CRASH.finditer(body):
+            printed = body[: crash.end()].rpartition("\nrunning ")[2].split("\n")[1:]
+            cases.fail(Failure(crash[1], "\n".join(filterfalse(_CARGO_TEST.match, printed)).strip(), "crash"))
     return cases
 
 
