@@ -9,11 +9,11 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import httpx2
-from pydantic import Field
 
+from patchgate.data import data_folder
 from patchgate.display import plain
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import EnvironmentSettings, default_data_dir, load
+from patchgate_runtime.settings import EnvironmentSettings, load
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TIMEOUT_S = 45
@@ -36,7 +36,6 @@ class _Environment(EnvironmentSettings):
     url: str | None = None
     token: str | None = None
     admin_token: str | None = None
-    data_dir: Path = Field(default_factory=default_data_dir)
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ class Address:
 
 def locate(url: str | None = None) -> Address:
     """From the option and the environment, or else from the files that `patchgate up` leaves."""
-    environment = load(_Environment)
-    local_url = _read(environment.data_dir / "url")
+    environment, data = load(_Environment), data_folder()
+    local_url = _read(data / "url")
     typed = url or environment.url or local_url
     if not typed:
         raise SetupError(
@@ -68,7 +67,7 @@ def locate(url: str | None = None) -> Address:
     token = environment.token or environment.admin_token
     # This machine's admin token is never sent to another installation.
     if not token and (parsed.host in LOOPBACK or (local_url and parsed == _parsed(local_url))):
-        token = _read(environment.data_dir / "admin-token")
+        token = _read(data / "admin-token")
     if not token:
         raise SetupError(f"No token for {parsed} was found. Set PATCHGATE_TOKEN.")
     if not (token.isascii() and token.isprintable()):

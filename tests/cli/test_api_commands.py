@@ -70,6 +70,15 @@ def test_the_environment_comes_before_the_data_folder(data, monkeypatch):
     assert (locate("http://127.0.0.1:3").url, locate().token) == ("http://127.0.0.1:3", "own")
 
 
+def test_a_tilde_that_no_shell_expanded_leads_to_the_folder_that_up_uses(data, monkeypatch):
+    (data / "url").write_text("http://127.0.0.1:1")
+    (data / "admin-token").write_text("from-the-file")
+    monkeypatch.setenv("HOME", str(data.parent))
+    monkeypatch.setenv("PATCHGATE_DATA_DIR", f"~/{data.name}")
+
+    assert (locate().url, locate().token) == ("http://127.0.0.1:1", "from-the-file")
+
+
 @pytest.mark.parametrize(
     ("url", "remedy"),
     [(None, "patchgate up"), ("https://elsewhere.invalid", "PATCHGATE_TOKEN"), ("ftp://x", "https://host")],

@@ -93,6 +93,19 @@ def test_uncommitted_work_is_reviewed_and_the_repository_is_left_exactly_as_it_w
     assert everything_in(repository.path) == before
 
 
+def test_a_tilde_in_the_data_folder_is_home_and_not_a_folder_in_the_repository(tmp_path, monkeypatch):
+    checks = configuration("true")[".patchgate.toml"]
+    repository = Repository(tmp_path, {".patchgate.toml": f"setup = ['true']\n{checks}"})
+    repository.commit({"notes.txt": "More"})
+    monkeypatch.chdir(repository.path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATCHGATE_DATA_DIR", "~/state")
+
+    assert patchgate("review").exit_code == 0
+    assert repository.git("status", "--porcelain") == ""
+    assert list((tmp_path / "state").rglob("*.tar"))
+
+
 def test_no_hook_filter_or_monitor_of_the_users_is_run(shop, tmp_path):
     marker, program = tmp_path / "ran", tmp_path / "hooks/post-index-change"
     program.parent.mkdir()

@@ -36,9 +36,9 @@ def setup(
     browser: Annotated[bool, typer.Option(help="Open the page")] = True,
 ) -> None:
     """Create the GitHub App with the least permissions, and save its secrets."""
+    from patchgate.data import data_folder
     from patchgate.github_setup import credentials, flow, manifest
     from patchgate.signals import run_until_stopped
-    from patchgate_runtime.settings import default_data_dir
 
     plan = manifest.Plan(
         site=manifest.parse_site(github_url or os.environ.get("GITHUB_API_BASE") or "github.com"),
@@ -49,7 +49,7 @@ def setup(
             gate=gate, commands=commands and bool(public_url), merge=merge
         ),
     )
-    folder = (data or default_data_dir()).expanduser().absolute()
+    folder = data_folder(data)
     credentials.check_room(folder, replace=replace)
     if not run_until_stopped(flow.create_app(plan, folder, port=port, browser=browser)):
         raise SetupError("Stopped before an App was saved. Run the command again.")

@@ -36,13 +36,13 @@ def host(
 ) -> None:
     """Run a coding agent on approved tasks and their fixes. Needs a host's token in PATCHGATE_TOKEN."""
     from patchgate.client import locate
+    from patchgate.data import data_folder
     from patchgate.host import agents, environment, job, serving
     from patchgate.signals import run_until_stopped
-    from patchgate_runtime.settings import default_data_dir
 
     chosen = agents.choose(agent, command, resume_command, model, agent_arg or [])
     variables = environment.for_agent(chosen.variables, pass_env or [])
-    folder = (data or default_data_dir()).expanduser().absolute()
+    folder = data_folder(data)
     options = job.Options(chosen, variables, slots, timeout)
     run_until_stopped(serving.serve(locate(url), clones or ["."], folder, options))
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from patchgate.data import data_folder
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import default_data_dir
 
 Data = Annotated[
     Path | None,
@@ -28,7 +28,7 @@ def up(
     """Run the whole stack on this machine, until Ctrl-C."""
     from patchgate.signals import run_until_stopped
 
-    run_until_stopped(_up((data or default_data_dir()).expanduser().absolute(), host, port, repo or []))
+    run_until_stopped(_up(data_folder(data), host, port, repo or []))
 
 
 async def _up(data: Path, host: str, port: int, repositories: list[str]) -> None:

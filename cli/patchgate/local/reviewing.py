@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+from patchgate.data import data_folder
 from patchgate.local.repository import Repository
 from patchgate.local.snapshot import snapshot
 from patchgate_contracts.policy import Policy, parse_reviewer
@@ -18,13 +19,9 @@ from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.setup.cache import prune_caches
 from patchgate_runner.wording import counted
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import EnvironmentSettings, default_data_dir, load
+from patchgate_runtime.settings import load
 
 _DESCRIBING_COMMITS = 20
-
-
-class _Settings(EnvironmentSettings):
-    data_dir: Path | None = None
 
 
 def with_reviewer(policy: Policy, setting: str | None) -> Policy:
@@ -65,7 +62,7 @@ async def review_local(path: Path, *, base: str | None, head: str | None, policy
     )
     title, _, body = messages.encode(errors="replace").decode().strip().partition("\n")
     identity = hashlib.sha256(bytes(repository.common_dir)).hexdigest()[:16]
-    cache_dir = (load(_Settings).data_dir or default_data_dir()) / "local" / identity
+    cache_dir = data_folder() / "local" / identity
     prune_caches(cache_dir)
     with tempfile.TemporaryDirectory(prefix="patchgate-review-") as scratch:
         git_dir = Path(scratch) / "repository.git"
