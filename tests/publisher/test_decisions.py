@@ -97,8 +97,8 @@ def test_a_command_begins_a_line_outside_quotations_and_code(body, command):
     assert command_in(body) == command
 
 
-def job(id, project, rank=Rank.USUAL, queue=None):
-    return Entry(rank, id, project, 0, queue or str(id), True)
+def job(id, project, rank=Rank.USUAL, queue=None, writes=True):
+    return Entry(rank, id, project, 0, queue or str(id), writes)
 
 
 def chosen(waiting, running=(), *, free=32, served=None, paced_until=0, write_s=0):
@@ -110,6 +110,12 @@ def test_a_backlog_does_not_starve_another_project_of_slots_or_of_writes():
     waiting = [*(job(number, "BUSY") for number in range(8)), job(99, "QUIET")]
     assert chosen(waiting, free=2) == [0, 99]
     assert chosen(waiting, served={"BUSY": 99, "QUIET": 1}, paced_until=104, write_s=1) == [99]
+
+
+def test_a_finished_review_does_not_wait_for_a_backlog_of_reads():
+    reads = [job(number, "WEB", writes=False) for number in range(20)]
+    assert chosen([*reads[7:], job(99, "WEB")], running=reads[:7]) == [99]
+    assert chosen([*reads, job(98, "WEB"), job(99, "WEB")], free=5) == [0, 98, 1, 99, 2]
 
 
 def test_a_queue_runs_one_job_at_a_time_the_most_urgent_first():

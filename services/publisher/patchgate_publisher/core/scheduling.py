@@ -28,6 +28,10 @@ class Entry(NamedTuple):
     queue: str
     writes: bool
 
+    @property
+    def side(self) -> tuple[str, bool]:
+        return self.project, self.writes
+
 
 @dataclass
 class Choice:
@@ -46,18 +50,26 @@ def choose(
     write_s: float,
     now: float,
 ) -> Choice:
-    """Projects take turns: the one with the fewest jobs running, then the one served longest ago."""
+    """Projects take turns: the one with the fewest jobs running, then the one served longest ago.
+
+    Within a project and a rank, reads and writes take turns, so no review waits for a backlog of reads.
+    """
     choice, busy = Choice(), {job.queue for job in running}
     lanes, projects = Counter(job.lane for job in running), Counter(job.project for job in running)
-    lines: dict[str, deque[Entry]] = defaultdict(deque)
+    sides = Counter(job.side for job in running)
+    lines: dict[tuple[str, bool], deque[Entry]] = defaultdict(deque)
     for job in sorted(waiting):
-        lines[job.project].append(job)
+        lines[job.side].append(job)
+
+    def turn(job: Entry) -> tuple[float, ...]:
+        return projects[job.project], served.get(job.project, 0), job.rank, sides[job.side], job.id
+
     while lines and len(choice.jobs) < free:
-        project = min(lines, key=lambda each: (projects[each], served.get(each, 0), lines[each][0]))
-        job = lines[project].popleft()
-        if not lines[project]:
-            del lines[project]
-        if job.queue in busy or lanes[job.lane] >= LANE_SLOTS or projects[project] >= PROJECT_SLOTS:
+        line = min(lines.values(), key=lambda each: turn(each[0]))
+        job = line.popleft()
+        if not line:
+            del lines[job.side]
+        if job.queue in busy or lanes[job.lane] >= LANE_SLOTS or projects[job.project] >= PROJECT_SLOTS:
             continue
         if job.writes and write_s:
             paced = max(now, choice.paced_until.get(job.lane) or paced_until.get(job.lane, 0))
@@ -69,7 +81,8 @@ def choose(
         choice.jobs.append(job)
         busy.add(job.queue)
         lanes[job.lane] += 1
-        projects[project] += 1
+        projects[job.project] += 1
+        sides[job.side] += 1
     return choice
 
 
