@@ -11,6 +11,7 @@ from patchgate_policy.core import projects
 from patchgate_policy.core.names import is_key, repository_name
 from patchgate_policy.core.state import IssueState, Outcome, ProjectState, PullRequestState
 from patchgate_policy.tables import IssueRow, ProjectRow, PullRequestRow, Table
+from patchgate_runtime.lookup import find
 from patchgate_runtime.transaction import Transaction
 
 
@@ -69,7 +70,7 @@ class Records:
         return [IssueState.model_validate_json(state) for state in self._session.exec(query)]
 
     def pull_request(self, key: str, number: int) -> PullRequestState | None:
-        state = self._state(PullRequestRow, (key, number))
+        state = self._state(PullRequestRow, key, number)
         return PullRequestState.model_validate_json(state) if state else None
 
     def open_without_issue(self, key: str) -> list[PullRequestState]:
@@ -89,9 +90,9 @@ class Records:
             *self._session.exec(query.where(col(PullRequestRow.number).in_(among))),
         }
 
-    def _state(self, table: type[ProjectRow | IssueRow | PullRequestRow], key: object) -> str | None:
+    def _state(self, table: type[Table], *key: object) -> str | None:
         if (table, key) not in self._rows:
-            self._rows[table, key] = self._session.get(table, key)
+            self._rows[table, key] = find(self._session, table, *key)
         return getattr(self._rows[table, key], "state", None)
 
 
@@ -123,7 +124,7 @@ class Ledger(Records):
         project, issue, pull_request = outcome.project, outcome.issue, outcome.pull_request
         self._put(
             ProjectRow,
-            project.key,
+            (project.key,),
             key=project.key,
             repository=project.repository.lower(),
             repository_id=project.repository_id,
@@ -132,7 +133,7 @@ class Ledger(Records):
         if issue:
             self._put(
                 IssueRow,
-                issue.record.id,
+                (issue.record.id,),
                 id=issue.record.id,
                 project=project.key,
                 closed=issue.closed,
@@ -151,10 +152,8 @@ class Ledger(Records):
         for message in outcome.messages:
             self._tx.send(message)
 
-    def _put(
-        self, table: type[ProjectRow | IssueRow | PullRequestRow], key: object, /, **columns: object
-    ) -> None:
-        self._state(table, key)
+    def _put(self, table: type[Table], key: tuple[object, ...], /, **columns: object) -> None:
+        self._state(table, *key)
         if row := self._rows[table, key]:
             row.sqlmodel_update(columns)
         else:

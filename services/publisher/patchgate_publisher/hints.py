@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, or_, select
 
 from patchgate_contracts.facts import Hint, is_our_check
@@ -11,6 +12,14 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.records import comment_key, pull_requests_at, review_key
 from patchgate_publisher.tables import Repository
 from patchgate_runtime.transaction import Transaction
+
+_PROJECTS = select(Repository.project, Repository.reachable)
+_NAMED = func.lower(Repository.name) == bindparam("name")
+_BY_NAME = _PROJECTS.where(_NAMED)
+_BY_ID = _PROJECTS.where(or_(col(Repository.id) == bindparam("id"), _NAMED & ~col(Repository.pinned)))
+_OF_INSTALLATION = _PROJECTS.where(
+    or_(col(Repository.installation_id) == bindparam("installation"), ~col(Repository.reachable), _NAMED)
+)
 
 
 def is_noise(hint: Hint, account: Account | None) -> bool:
@@ -22,9 +31,8 @@ def is_noise(hint: Hint, account: Account | None) -> bool:
 
 
 def take(tx: Transaction, hint: Hint, account: Account | None) -> None:
-    for repository in _meant(tx.session, hint):
-        project = repository.project
-        if hint.kind in ("installation", "repository") or not repository.reachable:
+    for project, reachable in _meant(tx.session, hint):
+        if hint.kind in ("installation", "repository") or not reachable:
             put(tx, project, Reconcile(locate=True, accepted=hint.action == "new_permissions_accepted"))
         elif hint.number is None and hint.sha is None:
             put(tx, project, Reconcile())
@@ -32,17 +40,18 @@ def take(tx: Transaction, hint: Hint, account: Account | None) -> None:
             put(tx, project, _look(hint, number, account))
 
 
-def _meant(session: Session, hint: Hint) -> Sequence[Repository]:
-    named = func.lower(Repository.name) == (hint.repository or "").lower()
+def _meant(session: Session, hint: Hint) -> Sequence[tuple[str, bool]]:
+    """Each project that the hint may be about, and whether its repository is within reach."""
     if hint.kind == "installation":
-        meant = or_(
-            col(Repository.installation_id) == hint.installation_id, ~col(Repository.reachable), named
-        )
-    elif hint.repository_id is None:
-        meant = named
+        query = _OF_INSTALLATION
     else:
-        meant = or_(col(Repository.id) == hint.repository_id, named & ~col(Repository.pinned))
-    return session.exec(select(Repository).where(meant)).all()
+        query = _BY_NAME if hint.repository_id is None else _BY_ID
+    values = {
+        "name": (hint.repository or "").lower(),
+        "id": hint.repository_id,
+        "installation": hint.installation_id,
+    }
+    return session.connection().execute(query, values).all()
 
 
 def _numbers(session: Session, project: str, hint: Hint) -> list[int]:

@@ -36,7 +36,7 @@ class Repository(Table, table=True):
     )
     reachable: bool = False
     installation_id: int = Field(default=0, sa_type=BigInteger, description="0 with a personal token")
-    permissions: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    permissions: dict[str, str] = Field(default={}, sa_type=JSON)
     generation: int = Field(
         default=0, description="Rises when access changes, which voids every replica's caches"
     )
@@ -45,7 +45,7 @@ class Repository(Table, table=True):
     since: float = _time()
     located_at: float = _time()
     problem: str | None = None
-    disabled: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    disabled: dict[str, str] = Field(default={}, sa_type=JSON)
     serial: int = Field(default=0, sa_type=BigInteger)
 
 
@@ -62,9 +62,7 @@ class PullRequest(Table, table=True):
     dormant: bool = Field(default=False, description="It predates the project's review, and has not moved")
     facts_json: str | None = None
     gate_json: str | None = None
-    heard: list[str] = Field(
-        default_factory=list, sa_type=JSON, description="Comments and reviews dealt with"
-    )
+    heard: list[str] = Field(default=[], sa_type=JSON, description="Comments and reviews dealt with")
     heard_until: float | None = _time(None)
     ci_changed_at: float = _time()
     ci_due_at: float | None = _time(None)
@@ -95,7 +93,7 @@ class RoundReview(Table, table=True):
     base: str = ""
     sends: int = 0
     in_doubt_until: float = _time()
-    inline: list[str] = Field(default_factory=list, sa_type=JSON, description="Findings that have a thread")
+    inline: list[str] = Field(default=[], sa_type=JSON, description="Findings that have a thread")
     review_id: int | None = _github_id()
     url: str = ""
     standing: str | None = Field(

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from sqlalchemy import text
 from sqlmodel import Session
 
 from patchgate_contracts.facts import is_our_check
@@ -12,6 +13,7 @@ from patchgate_publisher.jobs.kinds import Gate
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import pull_requests_at
 from patchgate_publisher.tables import Check
+from patchgate_runtime.lookup import find
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
 
@@ -19,13 +21,18 @@ log = logging.getLogger(__name__)
 
 # What a write that was cut short may have left on the commit.
 _UNKNOWN = Shown(state="pending", reason="")
+_REMEMBER = text(
+    "INSERT INTO commit_check (project, sha, shown_json, unfinished_run_id) "
+    "VALUES (:project, :sha, :shown, :run) "
+    "ON CONFLICT (project, sha) DO UPDATE SET shown_json = :shown, unfinished_run_id = :run"
+)
 
 
 async def show_gate(work: Work, task: Gate) -> Outcome:
     def load(session: Session) -> tuple[list[Claim], Check | None]:
         rows = pull_requests_at(session, work.project, task.sha)
         claims = [Claim(row.number, row.head, row.open and not row.draft, row.gate) for row in rows]
-        return claims, session.get(Check, (work.project, task.sha))
+        return claims, find(session, Check, work.project, task.sha)
 
     claims, check = await work.read(load)
     shown = _UNKNOWN if work.repeated else Shown.model_validate_json(check.shown_json) if check else None
@@ -46,10 +53,8 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
     work.api.working["gate"] = True
 
     def record(tx: Transaction) -> None:
-        shown_json = wanted.model_dump_json()
-        tx.session.merge(
-            Check(project=work.project, sha=task.sha, shown_json=shown_json, unfinished_run_id=run_id)
-        )
+        values = {"project": work.project, "sha": task.sha, "shown": wanted.model_dump_json(), "run": run_id}
+        tx.session.connection().execute(_REMEMBER, values)
 
     return record
 

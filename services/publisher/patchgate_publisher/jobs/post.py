@@ -17,6 +17,7 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import NotYet, Outcome, Work
 from patchgate_publisher.records import hear, moved, observe, review_key, standing_reviews, withdraw
 from patchgate_publisher.tables import RoundReview
+from patchgate_runtime.lookup import fetch
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
 
@@ -47,7 +48,7 @@ class _Posting:
 
     async def run(self) -> Outcome:
         order = self._order
-        row = await self._work.read(lambda session: session.get_one(RoundReview, order.round_id))
+        row = await self._work.read(lambda session: fetch(session, RoundReview, order.round_id))
         if row.review_id:
             return lambda tx: tx.send(ReviewPosted(review_id=row.review_id, url=row.url, **self._about))
         if row.sends and (review := await self._search(row.in_doubt_until)):
@@ -142,8 +143,9 @@ class _Posting:
         log.info("Posted the review of pull request %d at %s.", order.number, order.head.sha[:7])
 
         def record(tx: Transaction) -> None:
-            self._replace_earlier(tx)
             row = self._row(tx)
+            if not row.withdrawn:
+                self._replace_earlier(tx)
             row.review_id, row.url = review.id, review.html_url
             row.standing = review.state if review.state in ("APPROVED", "CHANGES_REQUESTED") else None
             if pull and pull.head != order.head:
@@ -158,8 +160,6 @@ class _Posting:
 
     def _replace_earlier(self, tx: Transaction) -> None:
         order, report = self._order, self._order.report
-        if self._row(tx).withdrawn:
-            return
         if report.complete and report.verdict != "changes_requested":
             for earlier in standing_reviews(tx.session, order.project, order.number, "CHANGES_REQUESTED"):
                 withdraw(tx, earlier, f"The review of {order.head.sha[:7]} no longer requests changes.")
@@ -194,7 +194,7 @@ class _Posting:
         put(tx, self._order.project, Look(number=pull.number, insist=True))
 
     def _row(self, tx: Transaction) -> RoundReview:
-        return tx.session.get_one(RoundReview, self._order.round_id)
+        return fetch(tx.session, RoundReview, self._order.round_id)
 
 
 def _may_blame_comments(denied: Denied) -> bool:
