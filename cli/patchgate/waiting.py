@@ -71,7 +71,9 @@ class Watch:
         pr = self._pull_request(issue)
         if awaited := self._awaited(pr):
             reason = f"patchgate sees #{pr.number} at {pr.head.sha[:7]}, not at {awaited[:7]}."
-            raise _NotYet(f"{reason} Is that pushed?") if pr.state == "open" else NoVerdict(reason)
+            if pr.state != "open":
+                raise NoVerdict(reason)
+            raise _NotYet(f"{reason} Is that pushed? Without webhooks, the next poll of GitHub finds it.")
         if pr.verdict_due:
             raise _NotYet(pr.reason)
         if not (pr.round and pr.round.head == pr.head and pr.round.state == "posted"):
