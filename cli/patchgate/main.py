@@ -4,6 +4,7 @@ import importlib
 import io
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,12 +13,24 @@ from patchgate.exits import BAD_USAGE, AlreadySaid
 from patchgate_runtime.errors import SetupError
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"patchgate {version('patchgate')}")
+        raise typer.Exit
+
+
 def build(asked: str | None = None) -> typer.Typer:
     """Each module under `commands` has `register(app)`. Only the one asked for is loaded, if it exists."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
-    def patchgate() -> None:
+    def patchgate(
+        _: Annotated[
+            bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+        ] = False,
+    ) -> None:
         """A pull request reviewer and gate that proves its findings by running them."""
 
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]

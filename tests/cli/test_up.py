@@ -5,6 +5,8 @@ import json
 import os
 import socket
 import sys
+import tomllib
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -27,6 +29,11 @@ async def patchgate(*arguments, **variables):
     )
     out, err = await process.communicate()
     return process.returncode, out.decode(), err.decode()
+
+
+async def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert await patchgate("--version") == (0, f"patchgate {project['version']}\n", "")
 
 
 async def test_a_laptop_reviews_by_polling_keeps_secrets_apart_and_stops_on_ctrl_c(tmp_path):
