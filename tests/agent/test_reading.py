@@ -47,6 +47,17 @@ async def test_the_agent_reads_a_file_runs_a_command_and_its_finding_lands_on_th
     assert (report.usage.cost_usd is None) == by.endswith("scripted")
 
 
+async def test_each_kind_of_question_is_asked_with_its_own_form_of_answer_every_time(shop, model):
+    model.script(review(finding("cart.py", 6, TITLE)))
+
+    await shop.review()
+    await shop.review()
+
+    reading, second_look, *again = (json.dumps(request.body["tools"]) for request in model.requests)
+    assert again == [reading, second_look]
+    assert '"findings"' in reading and '"findings"' not in second_look
+
+
 async def test_a_clean_review_takes_one_request_and_approves(shop, model):
     report = await shop.review()
 

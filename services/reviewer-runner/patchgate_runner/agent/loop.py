@@ -1,11 +1,9 @@
 """The built-in agent: a pydantic-ai loop in the runner, whose tools act in the sandbox."""
 
 import asyncio
-import ssl
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
-import httpx2
 import pydantic_ai
 from pydantic_ai import Agent, ModelMessage, ModelRequest, ModelResponse, Tool, UsageLimits, UserPromptPart
 from pydantic_ai.exceptions import (
@@ -24,9 +22,10 @@ from pydantic_core import to_json
 from patchgate_runner.agent.answers import A, Question, Review, SecondLook
 from patchgate_runner.agent.briefing import prompt_file
 from patchgate_runner.agent.budget import CHARS_PER_TOKEN, Allowance
-from patchgate_runner.agent.calls import CUT_OFF, SILENCE_S, CallFailed, patiently, priced
+from patchgate_runner.agent.calls import CUT_OFF, CallFailed, patiently, priced
 from patchgate_runner.agent.providers import Endpoint
 from patchgate_runner.agent.tools import TOOLS, Desk
+from patchgate_runner.agent.vendors import model_at
 from patchgate_runner.job import Job, ReviewFailed
 
 # The banner would also look for updates over the network.
@@ -34,7 +33,7 @@ pydantic_ai.BANNER_ENABLED = False
 
 
 async def ask_model(endpoint: Endpoint, question: Question[A], job: Job, allowance: Allowance) -> A:
-    model = _Metered(_model(endpoint, asyncio.get_running_loop()), endpoint, job, allowance, question.size)
+    model = _Metered(model_at(endpoint, asyncio.get_running_loop()), endpoint, job, allowance, question.size)
     async with Desk(job, allowance.answer_by) as desk:
         try:
             result = await _agent(question.answer_type).run(
@@ -60,7 +59,7 @@ async def ask_model(endpoint: Endpoint, question: Question[A], job: Job, allowan
 
 
 def prepare(endpoint: Endpoint) -> None:
-    _model(endpoint, None)
+    model_at(endpoint, None)
     priced(endpoint, 0, 0, 0, 0)
     for answer_type in (Review, SecondLook):
         _agent(answer_type)
@@ -71,40 +70,6 @@ def _agent(answer_type: type[A]) -> Agent[Desk, A]:
     # The tools share one checkout, so they take turns.
     tools = [Tool(tool, sequential=True) for tool in TOOLS]
     return Agent(output_type=answer_type, deps_type=Desk, tools=tools, retries={"tools": 5, "output": 2})
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
-
-
-@lru_cache(maxsize=16)
-def _model(endpoint: Endpoint, _loop: asyncio.AbstractEventLoop | None) -> Model:
-    """Kept for its connections, which belong to one event loop."""
-    http = httpx2.AsyncClient(
-        verify=_trust(),
-        timeout=httpx2.Timeout(SILENCE_S, connect=15),
-        limits=httpx2.Limits(keepalive_expiry=4),
-    )
-    if endpoint.vendor == "anthropic":
-        from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        claude = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
-        return AnthropicModel(
-            endpoint.model, provider=AnthropicProvider(anthropic_client=claude), settings={"cache": True}
-        )
-    from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    client = AsyncOpenAI(api_key=endpoint.key, base_url=endpoint.url, http_client=http, max_retries=0)
-    provider = OpenAIProvider(openai_client=client)
-    if endpoint.provider == "openai-chat":
-        return OpenAIChatModel(endpoint.model, provider=provider)
-    settings = OpenAIResponsesModelSettings(openai_store=False, cache=True)
-    return OpenAIResponsesModel(endpoint.model, provider=provider, settings=settings)
 
 
 class _Metered(WrapperModel):
