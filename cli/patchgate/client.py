@@ -10,10 +10,9 @@ from urllib.parse import quote
 
 import httpx2
 
-from patchgate.data import data_folder
 from patchgate.display import plain
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import EnvironmentSettings, load
+from patchgate_runtime.settings import EnvironmentSettings, data_folder, load
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TIMEOUT_S = 45

@@ -9,7 +9,7 @@ from patchgate_runner.sandbox.choice import choose_sandbox, remedy
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.toolchains import find_toolchains
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import load
+from patchgate_runtime.settings import ServiceSettings, load
 
 
 def test_settings_are_read_as_people_type_them(monkeypatch):
@@ -88,3 +88,13 @@ def test_a_folder_that_is_no_toolchain_is_refused(tmp_path):
 def test_a_failing_test_that_mentions_a_cap_is_not_taken_for_one():
     assert complained_of("FAILED test_big - MemoryError\n1 failed, 3 passed in 0.1s\n") is None
     assert complained_of("memory allocation of 8000000000 bytes failed\n") == "memory"
+
+
+def test_a_toolchain_may_not_hold_the_data_folder_however_that_is_written(tmp_path, monkeypatch):
+    (tmp_path / "tools/bin").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATCHGATE_DATA_DIR", " ~/tools/state")
+
+    assert load(ServiceSettings).data_dir == tmp_path / "tools/state"
+    with pytest.raises(SetupError, match="would show private files"):
+        find_toolchains([tmp_path / "tools"])

@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from patchgate.data import data_folder
 from patchgate_runtime.settings import ServiceSettings, load
 
 
@@ -19,7 +18,7 @@ def doctor(
     from patchgate.doctor import examine
     from patchgate.signals import run_until_stopped
 
-    examined = run_until_stopped(examine(url, data_folder(load(ServiceSettings).data_dir)))
+    examined = run_until_stopped(examine(url, load(ServiceSettings).data_dir))
     if examined is None:
         raise typer.Abort
     subject, diagnoses = examined

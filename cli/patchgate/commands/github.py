@@ -36,9 +36,9 @@ def setup(
     browser: Annotated[bool, typer.Option(help="Open the page")] = True,
 ) -> None:
     """Create the GitHub App with the least permissions, and save its secrets."""
-    from patchgate.data import data_folder
     from patchgate.github_setup import credentials, flow, manifest
     from patchgate.signals import run_until_stopped
+    from patchgate_runtime.settings import data_folder
 
     plan = manifest.Plan(
         site=manifest.parse_site(github_url or os.environ.get("GITHUB_API_BASE") or "github.com"),

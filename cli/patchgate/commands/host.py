@@ -36,9 +36,9 @@ def host(
 ) -> None:
     """Run a coding agent on approved tasks and their fixes. Needs a host's token in PATCHGATE_TOKEN."""
     from patchgate.client import locate
-    from patchgate.data import data_folder
     from patchgate.host import agents, environment, job, serving
     from patchgate.signals import run_until_stopped
+    from patchgate_runtime.settings import data_folder
 
     chosen = agents.choose(agent, command, resume_command, model, agent_arg or [])
     variables = environment.for_agent(chosen.variables, pass_env or [])

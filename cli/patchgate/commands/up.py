@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from patchgate.data import data_folder
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.settings import data_folder
 
 Data = Annotated[
     Path | None,

@@ -4,7 +4,6 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from patchgate.data import data_folder
 from patchgate.local.repository import Repository
 from patchgate.local.snapshot import snapshot
 from patchgate_contracts.policy import Policy, parse_reviewer
@@ -19,7 +18,7 @@ from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.setup.cache import prune_caches
 from patchgate_runner.wording import counted
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import load
+from patchgate_runtime.settings import data_folder, load
 
 _DESCRIBING_COMMITS = 20
 

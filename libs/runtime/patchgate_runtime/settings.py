@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from patchgate_contracts.policy import parse_reviewer
@@ -13,8 +13,10 @@ from patchgate_runtime.errors import SetupError
 S = TypeVar("S", bound=BaseSettings)
 
 
-def default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "patchgate"
+def data_folder(given: Path | None = None) -> Path:
+    """Where this machine's state is kept. A unit file and a .env file both leave `~` as it is."""
+    usual = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "patchgate"
+    return Path(given or os.environ.get("PATCHGATE_DATA_DIR", "").strip() or usual).expanduser().absolute()
 
 
 class EnvironmentSettings(BaseSettings):
@@ -29,7 +31,7 @@ class ServiceSettings(EnvironmentSettings):
     )
     nats_replicas: Annotated[int, Field(ge=1, le=5)] = 1
     database_url: str | None = Field(None, repr=False, description="PostgreSQL; unset means SQLite")
-    data_dir: Path = Field(default_factory=default_data_dir)
+    data_dir: Annotated[Path, AfterValidator(data_folder)] = Field(default_factory=data_folder)
     public_url: str | None = Field(None, description="Where people reach the dashboard, for links")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "json"

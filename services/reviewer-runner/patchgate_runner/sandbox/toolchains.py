@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchgate_runtime.errors import SetupError
-from patchgate_runtime.settings import default_data_dir
+from patchgate_runtime.settings import data_folder
 
 
 @dataclass
@@ -33,7 +33,7 @@ def _add(found: Toolchains, folder: Path) -> None:
     if folder.name in ("bin", "shims"):
         folder = folder.parent
     entries = set(os.listdir(folder))
-    private = (Path.home(), Path(os.environ.get("PATCHGATE_DATA_DIR") or default_data_dir()))
+    private = (Path.home(), data_folder())
     if any(path.resolve().is_relative_to(folder.resolve()) for path in private):
         raise _wrong(folder, "would show private files to reviewed code", "Name the toolchain's own folder")
     if (folder / "bin/rustup").exists():
