@@ -87,3 +87,13 @@ class Page(Value, Generic[T]):
 class Paged(Value):
     after: str | None = Field(None, description="The `next` of the page before")
     limit: Annotated[int, Field(ge=1, le=200)] = 50
+
+    def position(self, default: int) -> int:
+        """For a list whose cursors are numbers."""
+        if self.after and not (self.after.isdecimal() and len(self.after) <= 18):
+            raise not_a_cursor()
+        return int(self.after or default)
+
+
+def not_a_cursor() -> Refused:
+    return Refused("invalid", "after: not a cursor. Send the `next` of the page before.")

@@ -30,9 +30,7 @@ class Keeper:
         service.answer(GetBacklog, self._backlog)
 
     async def _list(self, request: ListDeadLetters) -> Page[DeadLetter]:
-        if request.after and not request.after.isdecimal():
-            raise Refused("invalid", "after: not a cursor. Send the `next` of the page before.")
-        last, letters = int(request.after or 0), list[DeadLetter]()
+        last, letters = request.position(0), list[DeadLetter]()
         while len(letters) < request.limit and (letter := await self._from(last + 1)):
             letters.append(letter.model_copy(update={"body": letter.body[:PREVIEW_CHARS]}))
             last = letter.id

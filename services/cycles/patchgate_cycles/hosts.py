@@ -121,7 +121,7 @@ class Hosts:
 def list_hosts(session: Session, request: ListHosts) -> Page[Host]:
     column, run = rows.hosts.c, rows.runs.c
     working = set(session.connection().execute(select(run.host_id).where(run.state == "running")).scalars())
-    query = select(column.seq, column.view).where(column.seq > rows.cursor(request, 0)).order_by(column.seq)
+    query = select(column.seq, column.view).where(column.seq > request.position(0)).order_by(column.seq)
     found = session.connection().execute(query.limit(request.limit + 1)).all()
     hosts = ((seq, Host.model_validate_json(view)) for seq, view in found)
     return rows.page(request, ((seq, _as_of_now(host, working=host.id in working)) for seq, host in hosts))

@@ -44,7 +44,7 @@ def list_issues(session: Session, request: ListIssues) -> Page[IssueView]:
 def get_timeline(session: Session, request: GetTimeline) -> Page[TimelineItem]:
     column, issue_id = rows.timeline.c, rows.key(load(session, request.issue_id).issue.id)
     query = select(column.seq, column.item).where(
-        column.issue_id == issue_id, column.seq > rows.cursor(request, 0)
+        column.issue_id == issue_id, column.seq > request.position(0)
     )
     found = session.connection().execute(query.order_by(column.seq).limit(request.limit + 1)).all()
     return rows.page(request, ((seq, TimelineItem.model_validate_json(item)) for seq, item in found))
@@ -53,7 +53,7 @@ def get_timeline(session: Session, request: GetTimeline) -> Page[TimelineItem]:
 def list_runs(session: Session, request: ListRuns) -> Page[RunView]:
     column, issue_id = rows.runs.c, rows.key(load(session, request.issue_id).issue.id)
     query = select(column.seq, column.view).where(
-        column.issue_id == issue_id, column.seq < rows.cursor(request)
+        column.issue_id == issue_id, column.seq < request.position(rows.LAST)
     )
     found = session.connection().execute(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
     return rows.page(request, ((seq, RunView.model_validate_json(view)) for seq, view in found))
@@ -66,7 +66,7 @@ def get_round(session: Session, request: GetRound) -> LatestRound:
 
 def list_approvals(session: Session, request: ListApprovals) -> Page[Approval]:
     column = rows.approvals.c
-    query = select(column.seq, column.view).where(column.seq < rows.cursor(request))
+    query = select(column.seq, column.view).where(column.seq < request.position(rows.LAST))
     if request.issue_id:
         query = query.where(column.issue_id == rows.key(request.issue_id))
     if request.state or request.kind:

@@ -1,4 +1,4 @@
-"""What the service's SQL has in common: keys as people type them, cursors and pages."""
+"""What the service's SQL has in common: keys as people type them, and pages."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import Table
 from sqlmodel import Session
 
-from patchgate_contracts.base import Page, Paged, Refused
+from patchgate_contracts.base import Page, Paged
 from patchgate_cycles.tables import metadata
 
 V = TypeVar("V", bound=BaseModel)
@@ -32,14 +32,6 @@ def storable(text: str) -> str:
 def key(typed: str) -> str:
     """An issue's id or a project's key, in any letter case."""
     return storable(typed).strip().upper()
-
-
-def cursor(request: Paged, default: int = LAST) -> int:
-    if not request.after:
-        return default
-    if not request.after.isdecimal() or len(request.after) > 18:
-        raise Refused("invalid", "after: not a cursor. Send the `next` of the page before.")
-    return int(request.after)
 
 
 def page(request: Paged, found: Iterable[tuple[int, V]]) -> Page[V]:

@@ -75,7 +75,7 @@ def matching(session: Session, request: ListIssues) -> Select[Any]:
     for term in wanted:
         other = terms.alias()
         query = query.where(exists().where(other.c.term == term, other.c.seq == seq))
-    return query.where(seq < rows.cursor(request)).order_by(seq.desc()).limit(request.limit + 1)
+    return query.where(seq < request.position(rows.LAST)).order_by(seq.desc()).limit(request.limit + 1)
 
 
 def _shelf(status: str, kind: str, needs_person: bool) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import delete, false, or_, true
 from sqlmodel import Session, col, select
 
-from patchgate_contracts.base import Page, Paged, Refused
+from patchgate_contracts.base import Page, Paged, Refused, not_a_cursor
 from patchgate_contracts.workspace import Project
 from patchgate_policy.core import projects
 from patchgate_policy.core.names import is_key, repository_name
@@ -50,7 +50,7 @@ class Records:
 
     def projects(self, paged: Paged) -> Page[Project]:
         if paged.after and not is_key(paged.after):
-            raise Refused("invalid", "after: not a cursor. Send the `next` of the page before.")
+            raise not_a_cursor()
         later = select(ProjectRow.state).where(ProjectRow.key > (paged.after or "")).order_by(ProjectRow.key)
         states = self._session.exec(later.limit(paged.limit + 1)).all()
         items = [projects.shown(ProjectState.model_validate_json(each)) for each in states[: paged.limit]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import delete
 from sqlmodel import Session, col, select
 
-from patchgate_contracts.base import Done, Page, Refused
+from patchgate_contracts.base import Done, Page, Refused, not_a_cursor
 from patchgate_contracts.workspace import (
     Authenticate,
     CloseSession,
@@ -67,7 +67,7 @@ def page(session: Session, request: ListTokens) -> Page[Token]:
     query = select(TokenRow).order_by(col(TokenRow.position)).limit(request.limit + 1)
     if request.after:
         if not (last := _by_id(session, request.after)):
-            raise Refused("invalid", "after: not a cursor. Send the `next` of the page before.")
+            raise not_a_cursor()
         query = query.where(col(TokenRow.position) > last.position)
     rows = session.exec(query).all()
     items = [_shown(row) for row in rows[: request.limit]]
