@@ -20,10 +20,6 @@ class Shown(Value):
     reason: str
     issue_id: str | None = None
 
-    @property
-    def passes(self) -> bool:
-        return self.state in ("neutral", "success")
-
 
 @dataclass(frozen=True)
 class Claim:

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from patchgate_contracts.report import Finding
+from patchgate_contracts.report import SEVERITIES, Finding
 from patchgate_publisher.core.values import ChangedFile
 
 Hunks = Mapping[str, Sequence[tuple[int, int]]]
 
 MAX_INLINE = 30
-_SEVERITIES = ("high", "medium", "low")
 _HUNK = re.compile(r"^@@ -\d+(?:,\d+)? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -44,7 +43,7 @@ def hunks_of(files: Iterable[ChangedFile]) -> Hunks:
 
 
 def _gravity(finding: Finding) -> tuple[int, bool, bool]:
-    return _SEVERITIES.index(finding.severity), finding.advisory, finding.proof != "reproduced"
+    return SEVERITIES.index(finding.severity), finding.advisory, finding.proof != "reproduced"
 
 
 def _within(finding: Finding, hunks: Hunks) -> bool:
