@@ -15,6 +15,7 @@ from tests.support.waiting import until
 
 MODULES = ("cart", "prices", "stock")
 PATIENCE_S = 900
+LISTING = "GET /repos/{owner}/{repo}/pulls"
 _numbers = itertools.count(1)
 
 
@@ -39,6 +40,7 @@ class Burst:
     latencies_s: list[float]
     answers_s: list[float]
     cpu_s: float
+    calls: Counter
 
     @property
     def per_second(self):
@@ -70,7 +72,7 @@ class Contender:
         pulls = [self._open() for _ in range(size)]
         # CI was green before the pull request opened, so opening is the only news.
         webhooks.held = openings = [each for each in webhooks.held if each.action == "opened"]
-        cpu_s, started = busy_s(), time.time()
+        calls, cpu_s, started = self.calls(), busy_s(), time.time()
         webhooks.release()
         waiting = list(pulls)
 
@@ -85,14 +87,20 @@ class Contender:
             [self.reviewed_at(pr) - started for pr in pulls],
             [each.seconds for each in openings],
             busy_s() - cpu_s,
+            self.calls() - calls,
         )
 
-    def calls_each(self):
-        """Every call so far, polling included, by route and for each review."""
-        calls = Counter(
+    def calls(self):
+        """Every call so far, by route."""
+        return Counter(
             f"{each.method} {each.route}" for each in self.github.calls if each.login == self.login
         )
-        return {route: count / len(self.repo.pull_requests) for route, count in calls.most_common()}
+
+    async def next_poll(self):
+        """A poll reads each pull request that a review has changed."""
+        polls = self.calls()[LISTING]
+        await until(lambda: self.calls()[LISTING] > polls, "a poll", timeout_s=PATIENCE_S)
+        await self._at_rest()
 
     def _open(self):
         edit = next(_numbers)

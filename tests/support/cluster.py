@@ -1,4 +1,4 @@
-"""Replicas of every service, PostgreSQL and a three-node NATS cluster, each a process that can be killed."""
+"""Replicas of the services, PostgreSQL and NATS nodes, each a process that can be killed."""
 
 import asyncio
 import os
@@ -16,8 +16,6 @@ from tests.support.postgres import postgres
 from tests.support.stack import Stack
 from tests.support.up import ADMIN_TOKEN, WEBHOOK_SECRET, credentials, environment_for
 from tests.support.waiting import until
-
-NODES = 3
 
 
 class Member:
@@ -47,11 +45,11 @@ class Member:
 
 
 class Cluster:
-    def __init__(self, folder, database, environment, replicas):
+    def __init__(self, folder, database, environment, replicas, runners, nodes):
         self.folder, self.database, self.admin_token = folder, database, ADMIN_TOKEN
-        self._bus_ports = [free_port() for _ in range(NODES)]
-        routes = [free_port() for _ in range(NODES)]
-        self.nodes = [self._node(index, routes) for index in range(NODES)]
+        self._bus_ports = [free_port() for _ in range(nodes)]
+        routes = [free_port() for _ in range(nodes)]
+        self.nodes = [self._node(index, routes) for index in range(nodes)]
         ports = [free_port() for _ in range(replicas)]
         self.gateways = [f"http://127.0.0.1:{port}" for port in ports]
         self.url = self.gateways[0]
@@ -60,6 +58,7 @@ class Cluster:
             for index, port in enumerate(ports)
             for name in SERVICES
         ]
+        self.services += [self._service("runner", index, environment) for index in range(replicas, runners)]
 
     def _node(self, index, routes):
         name, program = f"nats-{index}", nats_server.find_nats_server()
@@ -72,7 +71,9 @@ class Cluster:
         peers = [f"nats://127.0.0.1:{port}" for port in routes]
         cluster = {"name": "patchgate", "listen": f"127.0.0.1:{routes[index]}", "routes": peers}
         path = self.folder / f"{name}.conf"
-        nats_server.write_configuration(path, config | {"server_name": name, "cluster": cluster})
+        if len(routes) > 1:
+            config |= {"server_name": name, "cluster": cluster}
+        nats_server.write_configuration(path, config)
         return Member(name, self.folder, [program, "-c", path], {}, "Server is ready")
 
     def _service(self, name, index, environment):
@@ -80,7 +81,7 @@ class Cluster:
             "PATCHGATE_ADMIN_TOKEN": ADMIN_TOKEN,
             "PATCHGATE_DATABASE_URL": self.database.url,
             "PATCHGATE_DATA_DIR": str(self.folder / f"{name}-{index}"),
-            "PATCHGATE_NATS_REPLICAS": str(NODES),
+            "PATCHGATE_NATS_REPLICAS": str(len(self._bus_ports)),
         }
         bus = ",".join(f"nats://{name}:password-of-{name}@127.0.0.1:{port}" for port in self._bus_ports)
         own = allowed([name], {**os.environ, **shared, **environment}) | {"PATCHGATE_NATS_URL": bus}
@@ -89,12 +90,13 @@ class Cluster:
 
 
 @asynccontextmanager
-async def cluster_stack(folder, environment=None, *, replicas=2):
+async def cluster_stack(folder, environment=None, *, replicas=2, runners=0, nodes=3):
+    """There are `replicas` of every service, and more of the runner where `runners` asks for more."""
     github, model = GitHub(folder / "github", keep_calls=200), ScriptedModel(keep=10)
     async with github.serving(), model.serving(), postgres() as database:
         signed_in, login = credentials(github, folder, app=True)
         settings = environment_for(github, model) | signed_in | (environment or {})
-        cluster = Cluster(folder, database, settings, replicas)
+        cluster = Cluster(folder, database, settings, replicas, runners, nodes)
         stack = Stack(cluster, github, model, login)
         github.send_webhooks(f"{cluster.url}/webhooks/github", WEBHOOK_SECRET)
         try:
