@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import bindparam, delete, func, insert, select, text
@@ -79,7 +79,7 @@ class Transaction:
         if self.timers:
             connection.execute(_CLEAR_TIMER, [{"name": name} for name in self.timers])
         if rows := self.messages + [timer for timer in self.timers.values() if timer]:
-            connection.execute(_ENQUEUE, [asdict(row) for row in rows])
+            connection.execute(_ENQUEUE, [vars(row) for row in rows])
 
 
 def _outgoing(message: Message, due_at: float, traceparent: str | None, timer: str | None = None) -> Outgoing:
