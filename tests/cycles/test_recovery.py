@@ -5,6 +5,7 @@ import pytest
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import CommentRef
 from patchgate_contracts.publishing import AnswerCommand, PostReview, WithdrawRequestedChanges
+from patchgate_contracts.report import Usage
 from patchgate_contracts.runs import CancelRun, RunHandedBack
 from patchgate_cycles.core import actor, runs
 from tests.cycles.samples import head
@@ -52,6 +53,12 @@ def test_a_run_that_is_handed_back_counts_as_no_failure_however_often():
         story.hear(RunHandedBack(issue_id=ID, run_id=story.claim().id, retry_in_s=30))
         assert (story.runs_queued, story.wait(30).runs_queued) == (handed_back, handed_back + 1)
     assert story.crash().review().cycle == ("approved", 0)
+
+
+def test_what_the_model_cost_before_a_run_was_handed_back_counts_for_the_issue():
+    story, usage = Story().open(), Usage(requests=3, cost_usd=1.5)
+    story.hear(RunHandedBack(issue_id=ID, run_id=story.claim().id, usage=usage))
+    assert story.issue.cost_usd == 1.5
 
 
 def test_a_post_waits_out_an_outage_of_any_length_at_no_cost():

@@ -91,6 +91,7 @@ class RunHandedBack(AboutRun, Message, to="cycles", by=("runner",)):
     """An orderly shutdown, or an outage at GitHub: the run is queued again, and no failure counts."""
 
     retry_in_s: float = 0
+    usage: Usage = Usage()
 
 
 class LogChunk(AboutRun, Message, to="cycles", by=("runner",)):

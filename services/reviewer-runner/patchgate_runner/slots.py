@@ -82,7 +82,7 @@ class Slots:
         except asyncio.CancelledError:
             if self._stopping.is_set():
                 write("The runner is stopping, so the run goes back to the queue.")
-                return RunHandedBack(**about)
+                return RunHandedBack(**about, usage=meter.usage)
             write("Cancelled.")
             # What the model has cost still counts towards the budget.
             return (
@@ -91,7 +91,7 @@ class Slots:
         except Outage as outage:
             write(f"Waiting: {outage}")
             log.warning("The run waits: %s", outage)
-            return RunHandedBack(**about, retry_in_s=OUTAGE_PAUSE_S)
+            return RunHandedBack(**about, retry_in_s=OUTAGE_PAUSE_S, usage=meter.usage)
         except Exception as error:
             reason = str(error)
             if not isinstance(error, ReviewFailed):

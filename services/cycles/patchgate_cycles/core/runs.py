@@ -79,11 +79,14 @@ def fail(turn: Turn, message: contract.RunFailed) -> None:
 
 
 def hand_back(turn: Turn, message: contract.RunHandedBack) -> None:
-    if found := _running(turn.issue, message.run_id):
-        pr, live, run = found
-        turn.end_run(run, "cancelled", "The runner handed the run back.")
-        rounds.queue_run(turn, pr, live, min(max(0, message.retry_in_s), MAX_DELAY_S))
-        turn.note("review_queued", "The runner handed the run back, at no cost.", pr)
+    found = _running(turn.issue, message.run_id)
+    if found is None:
+        return _bill_late(turn, message.run_id, message.usage)
+    pr, live, run = found
+    _bill(turn, run, message.usage)
+    turn.end_run(run, "cancelled", "The runner handed the run back.")
+    rounds.queue_run(turn, pr, live, min(max(0, message.retry_in_s), MAX_DELAY_S))
+    return turn.note("review_queued", "The runner handed the run back, which counts as no failure.", pr)
 
 
 def deadline(issue: Issue, run: Run) -> datetime | None:
