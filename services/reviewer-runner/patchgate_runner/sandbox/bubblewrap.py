@@ -3,11 +3,8 @@
 import asyncio
 import json
 import os
-import shlex
-import shutil
 import signal
 import socket
-import stat
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -27,8 +24,8 @@ from patchgate_runner.sandbox.launch import (
 from patchgate_runner.sandbox.protocol import SandboxLost
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
+from patchgate_runner.sandbox.unprivileged import Unprivileged
 
-_NOBODY = 65534
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Of /etc, only what programs need in order to start. The rest may hold secrets.
 _SYSTEM = (
@@ -39,7 +36,6 @@ _SYSTEM = (
 )
 _HIDDEN = ("/usr/local/etc", "/usr/etc")
 _FILES = {**ACCOUNTS, "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n"}
-_STAGE = "/run"
 
 
 class Bubblewrap:
@@ -49,8 +45,9 @@ class Bubblewrap:
         self.settings = settings
         self.toolchains = toolchains
         self.process_rlimit: int | None = settings.sandbox_processes
-        self._bwrap = _program("bwrap")
-        self._system = list(_system_options())
+        system = [path for pattern in _SYSTEM for path in Path("/").glob(pattern)]
+        self._system = list(_system_options(system))
+        self._bwrap = Unprivileged(system)
 
     async def system(self, image: str | None) -> str:
         return Path("/etc/os-release").read_text() + os.path.realpath("/usr/bin/python3")
@@ -90,7 +87,7 @@ class Bubblewrap:
         mounts = {str(folder): folder for folder in self.toolchains.folders}
         mounts |= {history_path(index): folder for index, folder in enumerate(plan.history)}
         mounts |= plan.mounts
-        prefix, sources = _unprivileged(self._bwrap, [path.resolve() for path in mounts.values()])
+        bwrap, sources = self._bwrap.command([path.resolve() for path in mounts.values()])
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(USER_ID), "--gid", str(USER_ID)),
@@ -107,21 +104,15 @@ class Bubblewrap:
         for index, objects in enumerate(plan.history):
             if (objects / "info/alternates").exists():
                 options += _hidden(f"{history_path(index)}/info")
-        return [*prefix, self._bwrap, *options, "--remount-ro", "/dev", "--remount-ro", "/", *SUPERVISOR]
-
-
-def _program(name: str) -> str:
-    if path := shutil.which(name):
-        return path
-    raise SandboxLost(f"{name} is not installed")
+        return [*bwrap, *options, "--remount-ro", "/dev", "--remount-ro", "/", *SUPERVISOR]
 
 
 def _hidden(folder: str) -> list[str]:
     return ["--tmpfs", folder, "--remount-ro", folder]
 
 
-def _system_options() -> Iterator[str]:
-    for path in (path for pattern in _SYSTEM for path in Path("/").glob(pattern)):
+def _system_options(system: Sequence[Path]) -> Iterator[str]:
+    for path in system:
         if path.is_symlink() and path.parent == Path("/"):
             yield from ("--symlink", os.readlink(path), str(path))
         else:
@@ -134,38 +125,6 @@ def _in_memory(text: str) -> int:
     descriptor = os.memfd_create("file")
     os.pwrite(descriptor, text.encode(), 0)
     return descriptor
-
-
-def _unprivileged(bwrap: str, sources: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """The start of a command line that gives up root, and where the sources are found after it.
-
-    Under root, bubblewrap would ignore the process limit and open root's files. But `nobody` cannot get to
-    a folder under /root, so an outer mount namespace first puts such sources within reach.
-    """
-    if os.geteuid():
-        return [], list(map(str, sources))
-    drop = [_program("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
-    closed = [not _readable_by_all(source) for source in sources]
-    if not any(closed) and all(up.stat().st_mode & stat.S_IXOTH for path in sources for up in path.parents):
-        return drop, list(map(str, sources))
-    outer = [bwrap, "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", _STAGE]
-    staged, copying = [f"{_STAGE}/{index}" for index in range(len(sources))], []
-    for source, place, is_closed in zip(sources, staged, closed, strict=True):
-        outer += ["--ro-bind", str(source), f"{place}.closed" if is_closed else place]
-        if is_closed:
-            copying.append(f"cp -R {place}.closed {place} && chmod -R a+rX {place}")
-    if copying:
-        outer += ["/bin/sh", "-c", " && ".join([*copying, f'exec {shlex.join(drop)} "$@"']), "stage"]
-        return outer, staged
-    return [*outer, *drop], staged
-
-
-def _readable_by_all(source: Path) -> bool:
-    """Judged by the top, and by git's packs, which is where a strict umask shows."""
-    paths = [source, *source.glob("pack/*"), *source.glob("[0-9a-f][0-9a-f]")]
-    with suppress(FileNotFoundError):  # Git is repacking.
-        return all(path.stat().st_mode & stat.S_IROTH for path in paths)
-    return True
 
 
 @asynccontextmanager

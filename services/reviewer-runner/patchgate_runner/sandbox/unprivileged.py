@@ -1,0 +1,73 @@
+"""Starts bubblewrap as `nobody` when we are root, under whom it would ignore the process limit and open
+root's files. `nobody` cannot get to a folder under /root, so an outer mount namespace puts it within reach.
+"""
+
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from glob import glob
+from pathlib import Path
+
+from patchgate_runner.sandbox.protocol import SandboxLost
+
+_NOBODY = 65534
+_STAGE = "/stage"
+
+
+class Unprivileged:
+    def __init__(self, system: Sequence[Path]) -> None:
+        """`system` is what a sandbox is shown of the host."""
+        self._bwrap = _program("bwrap")
+        self._drop: list[str] = []
+        if os.geteuid() == 0:
+            setpriv = _program("setpriv")
+            self._drop = [setpriv, f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+            self._host = list(_tops_of([*system, *map(Path, (self._bwrap, setpriv, "/dev", "/proc"))]))
+
+    def command(self, sources: Sequence[Path]) -> tuple[list[str], list[str]]:
+        """The command line up to bubblewrap's options, and where it finds each of the sources."""
+        start = [*self._drop, self._bwrap]
+        if not self._drop or all(_within_reach(source) and _readable_by_all(source) for source in sources):
+            return start, list(map(str, sources))
+        outer = [self._bwrap, "--die-with-parent", *self._host, "--dir", "/tmp", "--dir", _STAGE]
+        staged, copying = [f"{_STAGE}/{index}" for index in range(len(sources))], []
+        for source, place in zip(sources, staged, strict=True):
+            if _readable_by_all(source):
+                outer += ["--ro-bind", str(source), place]
+            else:
+                outer += ["--ro-bind", str(source), f"{place}.closed"]
+                copying.append(f"cp -R {place}.closed {place} && chmod -R a+rX {place}")
+        if copying:
+            start = ["/bin/sh", "-c", " && ".join([*copying, f'exec {shlex.join(start)} "$@"']), "stage"]
+        return [*outer, *start], staged
+
+
+def _program(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    raise SandboxLost(f"{name} is not installed")
+
+
+def _tops_of(paths: Iterable[Path]) -> Iterator[str]:
+    """Not all of /: binding a folder fails if a mount under it goes away meanwhile, as Docker's do."""
+    for top in sorted({Path(*each.parts[:2]) for path in paths for each in (path, path.resolve())}):
+        if top.is_symlink():
+            yield from ("--symlink", os.readlink(top), str(top))
+        else:
+            yield from ("--dev-bind-try", str(top), str(top))
+
+
+def _within_reach(source: Path) -> bool:
+    return all(folder.stat().st_mode & stat.S_IXOTH for folder in source.parents)
+
+
+def _readable_by_all(source: Path) -> bool:
+    """Judged by the top, and by git's packs, which is where a strict umask shows."""
+    names = [*glob("pack/*", root_dir=source), *glob("[0-9a-f][0-9a-f]", root_dir=source)]
+    paths = [str(source), *(f"{source}/{name}" for name in names)]
+    with suppress(FileNotFoundError):  # Git is repacking.
+        return all(os.stat(path).st_mode & stat.S_IROTH for path in paths)
+    return True
