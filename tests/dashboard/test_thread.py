@@ -235,7 +235,7 @@ async def test_the_switches_work_by_keyboard_and_say_when_the_policy_is_frozen(s
 
     await button(page, "Off").press("Enter")
     await expect(button(page, "Off")).to_have_attribute("aria-pressed", "true")
-    for name in ("Review each push", "Offer to merge"):
+    for name in ("Review without asking", "Offer to merge"):
         await page.get_by_role("switch", name=name).press("Space")
         await expect(page.get_by_role("switch", name=name)).to_be_checked()
     loop = await stack.api.call("GET", f"/threads/{issue['id']}/pr/review-loop")
