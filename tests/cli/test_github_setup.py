@@ -11,6 +11,7 @@ import httpx2
 import pytest
 from dotenv import dotenv_values
 
+from patchgate.embedded.environments import with_saved_app
 from patchgate.github_setup import credentials
 from patchgate.github_setup.manifest import Site, parse_organisation, parse_public_url, parse_site
 from patchgate_runtime.errors import SetupError
@@ -87,6 +88,20 @@ async def test_an_organisation_gets_an_app_whose_secrets_only_their_owner_can_re
     assert key.read_text() == app.private_key
     assert [stat.S_IMODE(each.stat().st_mode) for each in (data, *data.iterdir())] == [0o700, 0o600, 0o600]
     assert secret not in output and "PRIVATE KEY" not in output
+
+
+def test_the_saved_app_is_used_and_a_token_that_outranks_it_is_pointed_out(tmp_path, monkeypatch, caplog):
+    monkeypatch.delenv("GITHUB_APP_ID", raising=False)
+    monkeypatch.setenv("GITHUB_TOKEN", "")
+    (tmp_path / "github.env").write_text("\ufeffGITHUB_APP_ID=7\r\n")
+    assert with_saved_app(tmp_path)["GITHUB_APP_ID"] == "7"
+
+    monkeypatch.setenv("GITHUB_TOKEN", "ghp_for_another_tool")
+    with_saved_app(tmp_path / "no-app-here")
+    assert caplog.messages == []
+
+    assert "GITHUB_APP_ID" not in with_saved_app(tmp_path)
+    assert "GITHUB_TOKEN is set, so the App in" in caplog.text
 
 
 async def test_without_a_public_url_the_app_has_no_webhook_and_the_least_permissions(github, tmp_path):

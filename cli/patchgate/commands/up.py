@@ -1,4 +1,5 @@
 import asyncio
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -50,12 +51,12 @@ async def _up(data: Path, host: str, port: int, repositories: list[str]) -> None
         names = [repository_name(typed) for typed in repositories]
     except Refused as refusal:
         raise SetupError(refusal.reason.replace("repository:", "--repo:", 1)) from None
+    configure_logging("info", as_json=os.environ.get("PATCHGATE_LOG_FORMAT", "").lower() == "json")
     environment = with_saved_app(data)
     if names and not ("GITHUB_TOKEN" in environment or "GITHUB_APP_ID" in environment):
         raise SetupError("--repo needs access to GitHub. Set GITHUB_TOKEN, or run `patchgate github setup`.")
     # Several children read these, and each would complain of the same mistake.
     load(ReviewerSettings)
-    configure_logging("info", as_json=environment.get("PATCHGATE_LOG_FORMAT", "").lower() == "json")
     async with embedded(data, host, port, environment) as stack:
         print(await asyncio.to_thread(greet, stack), flush=True)
         await asyncio.Event().wait()

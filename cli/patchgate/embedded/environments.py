@@ -1,5 +1,6 @@
 """Which variables each child gets. Whatever is not listed here, and so any stray secret, stays behind."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -8,6 +9,8 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from patchgate_contracts.base import ServiceName
+
+log = logging.getLogger(__name__)
 
 _EVERYONE = (
     *("PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*", "LD_LIBRARY_PATH", "PYTHON*"),
@@ -26,9 +29,15 @@ _ONLY_IF_OWN = ("PATCHGATE_*TOKEN", "PATCHGATE_DATABASE_URL", "PATCHGATE_*NATS_U
 def with_saved_app(data: Path) -> dict[str, str]:
     """Our environment, with the App that `patchgate github setup` saved unless it has credentials."""
     given = {name: value for name, value in os.environ.items() if value}
-    if "GITHUB_APP_ID" in given or "GITHUB_TOKEN" in given:
+    file = data / "github.env"
+    if credential := next((name for name in ("GITHUB_APP_ID", "GITHUB_TOKEN") if name in given), None):
+        # Many shells export a token for other tools, and reviews would then come from that account.
+        if file.exists():
+            log.warning(
+                "%s is set, so the App in %s is not used. Unset it to use that App.", credential, file
+            )
         return given
-    saved = dotenv_values(data / "github.env", encoding="utf-8-sig", interpolate=False)
+    saved = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
     return {name: value for name, value in saved.items() if value} | given
 
 
