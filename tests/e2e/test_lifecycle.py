@@ -41,6 +41,34 @@ async def test_a_push_in_flight_spends_nothing_and_ends_the_old_sandbox(stack):
     ]
 
 
+async def test_closing_in_flight_spends_nothing_and_reopening_gets_the_review(stack):
+    stack.hold_reviewer()
+    pr = await (await stack.project()).open_for_issue()
+    await stack.reviewer_is_held()
+
+    pr.close()
+    await pr.reaches(status="cancelled", round="cancelled", attempts_used=0)
+    stack.release_reviewer()
+    pr.reopen()
+
+    assert (await pr.next_review()).state == "APPROVED"
+    await stack.settle()
+    assert len(pr.our_reviews) == 1
+
+
+async def test_a_rebase_loses_its_approval_and_earns_a_new_one(stack):
+    project = await stack.project()
+    pr = project.open()
+    before = await pr.next_review()
+
+    project.repo.commit("main", {"NOTES.md": "Main has moved.\n"})
+    rebased = pr.rebase()
+
+    after = await pr.next_review()
+    assert (after.state, after.commit_id) == ("APPROVED", rebased)
+    await until(lambda: before.state == "DISMISSED", "the old approval to be withdrawn")
+
+
 async def test_a_persons_objection_supersedes_an_approved_cycle_until_it_is_lifted(stack):
     pr = (await stack.project()).open()
     await pr.next_review()

@@ -71,6 +71,19 @@ async def test_an_app_that_is_installed_later_suspended_or_has_its_tokens_expire
     assert not any(optional is False for _, optional in await faults_found(world))
 
 
+async def test_a_review_waits_while_the_app_is_uninstalled_and_is_posted_once_it_is_back(world):
+    app = world.use_app()
+    pr = await world.pull_request(await world.begin())
+
+    app.installation.uninstall()
+    await world.policy.next(RepositoryStatus, lambda status: "install the App" in (status.problem or ""))
+    order = await world.order(pr)
+    app.install("acme")
+
+    assert isinstance(await world.outcome(order), ReviewPosted)
+    assert len(pr.reviews) == 1
+
+
 async def test_an_apps_token_is_for_one_repository_and_cannot_write_code(world):
     world.use_app(
         {"pull_requests": "write", "contents": "write", "checks": "write", "administration": "write"}
