@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from patchgate_runner.agent.budget import SIDE_BY_SIDE
-from patchgate_runner.agent.parts import numbered_diff, split
-from patchgate_runner.change import FileChange
+from patchgate_runner.core.change import FileChange
+from patchgate_runner.llm.budget import SIDE_BY_SIDE
+from patchgate_runner.llm.parts import numbered_diff, split
 from patchgate_testkit.model import finding, review
 from tests.support.waiting import until
 

@@ -5,9 +5,10 @@ import asyncio
 import pytest
 from starlette.responses import JSONResponse
 
-from patchgate_runner.agent import budget, calls
-from patchgate_runner.agent.providers import diagnose
-from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runner.context import Meter
+from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.llm import budget, calls
+from patchgate_runner.llm.providers import diagnose
 from patchgate_runtime.http import bind, serving
 from patchgate_testkit.model import ScriptedModel, answer, call, cut_off, error, finding, review, say, stall
 from tests.support.nats import free_port

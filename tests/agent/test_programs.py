@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runner.context import Meter
+from patchgate_runner.core.errors import ReviewFailed
 from patchgate_testkit.model import error, review, say, shell
 from tests.agent.shop import BUGGY, CART, TITLE, wrong_discount
 from tests.support.agent_programs import find_program

@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchgate_runner.agent.proofs import with_lines_replaced
+from patchgate_runner.execution.proofs import with_lines_replaced
 from patchgate_testkit.model import call, finding, review, second_look, shell
 from tests.agent.shop import BUGGY, CART, RIGHT_LINE, TITLE, claiming, wrong_discount
 from tests.reviewer.repository import configuration

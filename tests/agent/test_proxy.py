@@ -7,12 +7,13 @@ import httpx2
 import pytest
 
 from patchgate_contracts.policy import Policy
-from patchgate_runner.agent.answers import Question, Review
-from patchgate_runner.agent.budget import Allowance, Budget, CutShort
-from patchgate_runner.agent.providers import Endpoint
-from patchgate_runner.agent.proxy import Proxy
-from patchgate_runner.agent.traffic import objection
-from patchgate_runner.job import Meter, ReviewFailed
+from patchgate_runner.context import Meter
+from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.llm.answers import Question, Review
+from patchgate_runner.llm.budget import Allowance, Budget, CutShort
+from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.proxy import Proxy
+from patchgate_runner.llm.traffic import objection
 from patchgate_testkit.model import cut_off, error, review
 
 

@@ -7,8 +7,8 @@ from textwrap import dedent
 
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.runs import Assignment
-from patchgate_runner.job import Meter
-from patchgate_runner.review import review
+from patchgate_runner.context import Meter
+from patchgate_runner.pipeline import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
 

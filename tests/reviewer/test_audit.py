@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from patchgate_runner.change import Change
 from patchgate_runner.checks.blame import Blame
 from patchgate_runner.checks.cases import Failure
 from patchgate_runner.checks.suite import Suite
-from patchgate_runner.history import History
+from patchgate_runner.core.change import Change
+from patchgate_runner.git.repository import GitRepository
 from tests.reviewer.repository import (
     BROKEN_PRICES,
     EMPTY_TEST,
@@ -107,7 +107,7 @@ async def test_rusts_tests_inside_a_source_file_are_put_back_beside_the_new_code
         repository.git("rev-parse", "main"),
         repository.commit({"src/lib.rs": source.format("2", "")}),
     )
-    suite = Suite(History(repository.bare()), Change(base, head, ()), None)
+    suite = Suite(GitRepository(repository.bare()), Change(base, head, ()), None)
     overlay = await suite.overlay(tests_of=base, onto=head)
     text = overlay.files["src/lib.rs"].decode()
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from patchgate_runner.config import BadConfig
-from patchgate_runner.job import ReviewFailed
+from patchgate_runner.config.file import BadConfig
+from patchgate_runner.core.errors import ReviewFailed
 from tests.reviewer.repository import BROKEN_PRICES, PRICES, SHOP, TESTS, Repository, configuration
 
 HARMLESS = {"README": "A shop\n"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from patchgate_runner import config
+from patchgate_runner.config import file as config
 from patchgate_runner.detection import detect, telling_files
 
 EXAMPLE = """\

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.runs import Assignment
-from patchgate_runner.base_branch import read_terms
-from patchgate_runner.change import Change
-from patchgate_runner.diff import changed_files
-from patchgate_runner.freshness import fresh_lines
-from patchgate_runner.history import History
+from patchgate_runner.base_branch import read_review_config
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.interdiff import fresh_lines
+from patchgate_runner.git.diff import changed_files
+from patchgate_runner.git.repository import GitRepository
 from tests.reviewer.repository import Repository
 
 
@@ -17,7 +17,7 @@ def lines(count, **changed):
 
 
 async def change_in(repository):
-    history = History(repository.bare())
+    history = GitRepository(repository.bare())
     head, base = repository.git("rev-parse", "work", "main").split()
     merge_base = await history.merge_base(base, head)
     return Change(merge_base, head, tuple(await changed_files(history, merge_base, head)))
@@ -32,15 +32,15 @@ async def files_of(tmp_path, base, edit):
 async def terms_of(tmp_path, base, edit):
     repository = Repository(tmp_path, base)
     repository.commit(edit)
-    history = History(repository.bare())
+    history = GitRepository(repository.bare())
     tree = await history.tree(repository.git("rev-parse", "main"))
-    return await read_terms(history, tree, (await change_in(repository)).files)
+    return await read_review_config(history, tree, (await change_in(repository)).files)
 
 
 async def fresh_since(repository, earlier, complete=True):
     last = {"last_head": earlier.head, "last_merge_base": earlier.merge_base, "last_complete": complete}
     assignment = Assignment(policy=Policy(), **last)
-    return await fresh_lines(History(repository.bare()), assignment, await change_in(repository))
+    return await fresh_lines(GitRepository(repository.bare()), assignment, await change_in(repository))
 
 
 async def test_lines_are_numbered_rightly_in_any_encoding_and_with_any_line_ends(tmp_path):

@@ -3,8 +3,8 @@
 import pytest
 
 from patchgate_contracts.report import Finding, Report, Reproduction
-from patchgate_runner.fitting import fit
-from patchgate_runner.verdict import decide
+from patchgate_contracts.verdict import decide
+from patchgate_runner.core.size_limit import fit
 
 LIMIT = 700_000
 

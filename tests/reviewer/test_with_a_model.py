@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchgate_runner.job import ReviewFailed
+from patchgate_runner.core.errors import ReviewFailed
 from patchgate_testkit.model import ScriptedModel, finding, review, ruling, say
 from tests.reviewer.repository import BROKEN_PRICES, EMPTY_TEST, PRICES, SHOP, TESTS, Repository
 

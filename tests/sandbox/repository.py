@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import asynccontextmanager
 
-from patchgate_runner.workbench import open_workbench
+from patchgate_runner.execution.workbench import open_workbench
 
 
 class Link(str):

@@ -207,7 +207,7 @@ import asyncio, sys
 from pathlib import Path
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
-from patchgate_runner.workbench import open_workbench
+from patchgate_runner.execution.workbench import open_workbench
 
 async def main(settings, git_dir, command):
     sandbox = await choose_sandbox(SandboxSettings.model_validate_json(settings))

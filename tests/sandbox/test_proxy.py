@@ -5,8 +5,8 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from patchgate_runner.setup.guard import is_listed, is_public, refusal
-from patchgate_runner.setup.proxy import Proxy
+from patchgate_runner.execution.setup.guard import is_listed, is_public, refusal
+from patchgate_runner.execution.setup.proxy import Proxy
 
 
 async def ask(request, listed=()):

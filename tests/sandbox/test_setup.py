@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from patchgate_runner.execution.setup.cache import prune_caches
+from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.sandbox.protocol import SetupFailed
-from patchgate_runner.setup.cache import prune_caches
-from patchgate_runner.setup.footprint import Footprint
 from tests.sandbox.repository import Link, fails, output_of
 
 INSTALL = ["mkdir deps && cp requirements.txt deps/installed"]

@@ -29,7 +29,8 @@ def init(
     """Write a .patchgate.toml with the setup and checks that suit this repository."""
     from patchgate.local.repository import Repository
     from patchgate.terminal import printable
-    from patchgate_runner import config, detection
+    from patchgate_runner import detection
+    from patchgate_runner.config import file as config
 
     repository = Repository.at(path)
     if (root := repository.root) is None:

@@ -56,8 +56,8 @@ def review(
     from patchgate import sarif, terminal
     from patchgate.local.reviewing import review_local, with_reviewer
     from patchgate_contracts.policy import Policy
-    from patchgate_runner.config import BadConfig
-    from patchgate_runner.job import ReviewFailed
+    from patchgate_runner.config.file import BadConfig
+    from patchgate_runner.core.errors import ReviewFailed
 
     def progress(text: str) -> None:
         for line in terminal.printable(text).splitlines():

@@ -9,14 +9,14 @@ from patchgate.local.snapshot import snapshot
 from patchgate_contracts.policy import Policy, parse_reviewer
 from patchgate_contracts.report import Report
 from patchgate_contracts.runs import Assignment
-from patchgate_runner import config
-from patchgate_runner.job import Meter
-from patchgate_runner.review import review
+from patchgate_runner.config import file as config
+from patchgate_runner.context import Meter
+from patchgate_runner.core.wording import counted
+from patchgate_runner.execution.setup.cache import prune_caches
+from patchgate_runner.pipeline import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.sandbox.settings import SandboxSettings
-from patchgate_runner.setup.cache import prune_caches
-from patchgate_runner.wording import counted
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import data_folder, load
 
@@ -30,7 +30,7 @@ def with_reviewer(policy: Policy, setting: str | None) -> Policy:
     except ValueError as error:
         raise SetupError(str(error)) from None
     if provider != "checks":
-        from patchgate_runner.agent.providers import endpoint_for
+        from patchgate_runner.llm.providers import endpoint_for
 
         endpoint_for(provider, model)
     return policy.model_copy(update={"reviewer_provider": provider, "reviewer_model": model})

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from patchgate.local.repository import Repository
-from patchgate_runner.history import History
+from patchgate_runner.git.repository import GitRepository
 
 _WORK_TREE_SETTINGS = ("core.autocrlf", "core.filemode", "core.symlinks")
 _AUTHOR = {
@@ -18,7 +18,7 @@ _AUTHOR = {
 
 async def snapshot(repository: Repository, folder: Path, head: str, uncommitted: Mapping[str, bool]) -> str:
     """Makes `folder` a bare repository, and returns the commit to review."""
-    history, objects = History(folder), repository.common_dir / "objects"
+    history, objects = GitRepository(folder), repository.common_dir / "objects"
     await history.git(
         "init", "--bare", "--template=", f"--object-format={'sha1' if len(head) == 40 else 'sha256'}"
     )

@@ -17,6 +17,13 @@ class Reproduction(Value):
     command: str = Field(description="A shell command that fails while the defect is there")
 
 
+class AddedTest(Value):
+    """What a later round needs to tell whether a test that the change added was renamed or dropped."""
+
+    among: int = Field(description="How many tests the change added to this check")
+    calls: list[str] = Field(default=[], description="The names that the test calls")
+
+
 class Finding(Value):
     id: str = Field(description="The same in every round, for as long as the defect stays")
     severity: Severity
@@ -25,7 +32,7 @@ class Finding(Value):
     path: str | None = None
     line: int | None = Field(None, description="The last line meant, in the head's version of the file")
     start_line: int | None = None
-    source: Literal["check", "audit", "agent"]
+    source: str = Field(description="The stage that found it, such as `check`, `audit` or `agent`")
     proof: Literal["reproduced", "unproven"]
     evidence: str = ""
     suggestion: str | None = Field(None, description="Replaces the lines from start_line to line")
@@ -33,9 +40,25 @@ class Finding(Value):
     reproduction: Reproduction | None = None
     check: str | None = Field(None, description="The check that found it")
     test: str | None = Field(None, description="The failing test, or the linter's rule")
+    tests: list[str] = Field(default=[], description="The failures that have this one cause")
     tests_from: str | None = Field(None, description="The commit that has the test, if the change added it")
+    added_test: AddedTest | None = None
     carried: bool = Field(False, description="An earlier round posted it: it counts, but gets no new comment")
-    advisory: bool = Field(False, description="Unproven, on code that an earlier round passed: never blocks")
+    advisory: bool = Field(False, description="It counts as a comment, and never blocks")
+
+
+class ListedChange(Value):
+    """Tests that a change rewrote or removed for one cause. It holds the review until it is ruled on."""
+
+    id: str
+    title: str
+    check: str
+    tests: list[str]
+    path: str | None = None
+    line: int | None = None
+    before: str = Field("", description="The result at the merge base")
+    after: str = Field("", description="The result of the same tests on the new code")
+    ruling: str | None = Field(None, description="Why the model ruled that it was asked for, if it did")
 
 
 class Usage(Value):
@@ -70,15 +93,27 @@ class Report(Value):
     head: str
     merge_base: str
     complete: bool = True
+    held: list[str] = Field(
+        default=[],
+        description="Why the review cannot vouch for the change. The first line of each gives the cause and "
+        "the next step, and any others quote a tool. A blocking finding outranks them.",
+    )
+    behaviour_changes: list[ListedChange] = []
+    removed_tests: list[ListedChange] = []
     usage: Usage = Usage()
     findings: list[Finding] = Field(default=[], description="Every open finding, carried ones included")
     fixed: list[str] = Field(default=[], description="Ids of earlier findings that are gone")
     steps: list[Step] = []
     notes: list[str] = Field(default=[], description="Worth knowing, but no part of the verdict")
-    omissions: list[str] = Field(default=[], description="What an incomplete review left out")
+    already_failing: list[str] = Field(default=[], description="The notes on what fails at both commits")
+    omissions: list[str] = Field(default=[], description="What an incomplete review left out; also in `held`")
     model: str | None = Field(None, description="The model that read the change, if one did")
     could_approve: bool = Field(True, description="False when it would have commented even with no finding")
     hunks: dict[str, list[tuple[int, int]]] = Field(
         default={}, description="First and last head line of each hunk of git's diff, for paths with findings"
     )
     phases: dict[str, float] = Field(default={}, description="Seconds, in the order that they ran")
+
+    @property
+    def is_held(self) -> bool:
+        return self.verdict != "changes_requested" and (bool(self.held) or not self.complete)

@@ -16,6 +16,7 @@ class Assignment(Value):
     body: str = ""
     issue_title: str = ""
     issue_body: str = ""
+    ci_passed: bool = Field(False, description="The repository's own CI ran at this head, and passed")
     last_head: str | None = Field(None, description="The commit of the last posted round")
     last_merge_base: str | None = None
     last_complete: bool = True

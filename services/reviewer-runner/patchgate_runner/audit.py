@@ -8,10 +8,10 @@ from patchgate_contracts.report import Step
 from patchgate_runner.checks.findings import from_audit
 from patchgate_runner.checks.running import Overlay
 from patchgate_runner.checks.stage import Checker, Judged
-from patchgate_runner.config import Check
-from patchgate_runner.job import Results
+from patchgate_runner.config.file import Check
+from patchgate_runner.context import Results
+from patchgate_runner.core.wording import counted, listed
 from patchgate_runner.sandbox.protocol import SetupFailed
-from patchgate_runner.wording import counted, listed
 
 _OLD_TESTS, _NEW_TESTS = "test audit", "new tests"
 _MOST_NAMED_FILES = 20

@@ -5,11 +5,12 @@ import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from patchgate_runner import config, detection
-from patchgate_runner.change import FileChange, folders_of
-from patchgate_runner.config import Config
-from patchgate_runner.history import History, Tree
-from patchgate_runner.left_out import LeftOut
+from patchgate_runner import detection
+from patchgate_runner.config import file as config
+from patchgate_runner.config.file import Config
+from patchgate_runner.core.change import FileChange, folders_of
+from patchgate_runner.core.exclusions import Exclusions
+from patchgate_runner.git.repository import GitRepository, Tree
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
 _ATTRIBUTES = ".gitattributes"
@@ -17,14 +18,14 @@ _AGENT_SETTINGS = {".claude", ".codex", ".agents", ".cursor", ".mcp.json"}
 
 
 @dataclass(frozen=True)
-class Terms:
+class ReviewConfig:
     config: Config
     rules: dict[str, str]
     files: tuple[FileChange, ...]
     image_is_a_guess: bool
 
 
-async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) -> Terms:
+async def read_review_config(history: GitRepository, tree: Tree, files: Sequence[FileChange]) -> ReviewConfig:
     folders = sorted({"", *(folder for file in files for path in file.paths for folder in folders_of(path))})
     rule_paths = _present(tree, folders, RULE_FILES)
     attribute_paths = _present(tree, folders, [_ATTRIBUTES])
@@ -34,7 +35,7 @@ async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) 
     if "checks" not in stated.model_fields_set:
         given = {key: getattr(stated, key) for key in stated.model_fields_set}
         stated = (await detect(history, tree)).model_copy(update=given)
-    left_out = LeftOut(stated.ignore, _texts(contents, attribute_paths))
+    left_out = Exclusions(stated.ignore, _texts(contents, attribute_paths))
     marked = (
         await asyncio.to_thread(_marked, files, left_out) if len(files) > 50 else _marked(files, left_out)
     )
@@ -42,12 +43,12 @@ async def read_terms(history: History, tree: Tree, files: Sequence[FileChange]) 
     unique = {
         (posixpath.dirname(path), text): path for path, text in _texts(contents, rule_paths[::-1]).items()
     }
-    return Terms(
+    return ReviewConfig(
         stated, {path: text for (_, text), path in reversed(unique.items())}, marked, image_is_a_guess
     )
 
 
-async def detect(history: History, tree: Tree) -> Config:
+async def detect(history: GitRepository, tree: Tree) -> Config:
     contents = await history.read(tree, detection.telling_files(tree))
     return detection.detect(tree, _texts(contents, contents))
 
@@ -61,7 +62,7 @@ def governs_reviews(path: str) -> bool:
     )
 
 
-def _marked(files: Sequence[FileChange], left_out: LeftOut) -> tuple[FileChange, ...]:
+def _marked(files: Sequence[FileChange], left_out: Exclusions) -> tuple[FileChange, ...]:
     return tuple(replace(file, left_out=left_out.reason(file.path)) for file in files)
 
 
@@ -69,7 +70,7 @@ def _present(tree: Tree, folders: Sequence[str], names: Sequence[str]) -> list[s
     return [path for folder in folders for name in names if (path := posixpath.join(folder, name)) in tree]
 
 
-async def _read_through_links(history: History, tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
+async def _read_through_links(history: GitRepository, tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
     """A link is followed once, and only to a file of the same commit."""
     contents = await history.read(tree, paths)
     links = {

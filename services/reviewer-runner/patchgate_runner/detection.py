@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from posixpath import dirname
 from typing import Any
 
-from patchgate_runner.config import Check, Config
+from patchgate_runner.config.file import Check, Config
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "package.json")
 _PYTHON_TEST = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")

@@ -1,13 +1,13 @@
 """What a reader should know about the files that a change touches."""
 
 from patchgate_contracts.report import Finding
-from patchgate_runner import config
 from patchgate_runner.base_branch import governs_reviews
-from patchgate_runner.change import Change
 from patchgate_runner.checks.findings import finding_id
-from patchgate_runner.history import History
-from patchgate_runner.job import Results
-from patchgate_runner.wording import listed
+from patchgate_runner.config import file as config
+from patchgate_runner.context import Results
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.wording import listed
+from patchgate_runner.git.repository import GitRepository
 
 _NOT_TEXT = {"binary": "binary", "lfs": "LFS pointer", "submodule": "submodule"}
 
@@ -31,7 +31,7 @@ def notes(change: Change) -> list[str]:
     return said
 
 
-async def check_configuration(history: History, change: Change, results: Results) -> None:
+async def check_configuration(history: GitRepository, change: Change, results: Results) -> None:
     """Once merged, a mistyped configuration would stop every review, so it is caught on its way in."""
     edited = next((file for file in change.files if file.path == config.FILE), None)
     if edited is None or edited.status == "deleted" or edited.content == "symlink":

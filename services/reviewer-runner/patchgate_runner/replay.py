@@ -6,13 +6,13 @@ from patchgate_contracts.report import SEVERITIES, Finding
 from patchgate_runner.checks.cases import Cases, short_name
 from patchgate_runner.checks.findings import finding_id
 from patchgate_runner.checks.stage import Checker, Judged
-from patchgate_runner.history import GitFailed
-from patchgate_runner.job import Results
+from patchgate_runner.context import Results
+from patchgate_runner.git.repository import GitFailed
 
 
 async def rule_on_earlier(checker: Checker, with_old_tests: Mapping[str, Judged], results: Results) -> None:
     """A finding is fixed only when a run shows it. Where nothing could be run, it stays open."""
-    assignment = checker.runner.job.assignment
+    assignment = checker.runner.context.assignment
     earlier = {finding.id: finding for finding in assignment.open_findings if finding.source != "agent"}
     results.findings = [
         _still_there(earlier.pop(finding.id), finding) if finding.id in earlier else finding

@@ -9,16 +9,16 @@ from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import parse_reviewer
 from patchgate_contracts.report import Report
 from patchgate_contracts.runs import CancelRun, Run, RunQueued
-from patchgate_runner.agent import providers
-from patchgate_runner.job import Meter
-from patchgate_runner.mirror import Mirror
-from patchgate_runner.review import review
+from patchgate_runner.context import Meter
+from patchgate_runner.llm import providers
+from patchgate_runner.pipeline import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.settings import Settings
-from patchgate_runner.slots import Slots
-from patchgate_runner.sources import Sources
+from patchgate_runner.worker.mirror import Mirror
+from patchgate_runner.worker.slots import Slots
+from patchgate_runner.worker.sources import Sources
 from patchgate_runtime import telemetry
 from patchgate_runtime.bus import Bus
 from patchgate_runtime.service import Service

@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from math import inf
 from posixpath import basename, normpath
 
-from patchgate_runner.change import Change, FileChange
 from patchgate_runner.checks.cases import Failure, Place
-from patchgate_runner.diff import numbered
+from patchgate_runner.core.change import Change, FileChange, numbered
+from patchgate_runner.core.wording import excerpt
 from patchgate_runner.sandbox.protocol import CHECKOUT
-from patchgate_runner.wording import excerpt
 
 _FRAME = re.compile(
     r'File "([^"\n]{1,300})", line (\d{1,9})'

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
-from patchgate_runner.change import Change
 from patchgate_runner.checks.cases import Failure, short_name
 from patchgate_runner.checks.running import WHOLE, Trial
-from patchgate_runner.wording import excerpt
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.wording import excerpt
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from patchgate_contracts.report import Finding, Reproduction
 from patchgate_runner.checks.cases import Failure, Place
-from patchgate_runner.config import Check
-from patchgate_runner.wording import excerpt
+from patchgate_runner.config.file import Check
+from patchgate_runner.core.wording import excerpt
 from patchgate_runtime.redaction import redact
 
 _SUBJECTS = {

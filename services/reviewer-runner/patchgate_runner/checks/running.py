@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from patchgate_runner.checks.cases import Cases, Failure, merged
 from patchgate_runner.checks.output import plain, read_output
 from patchgate_runner.checks.reports import Unreadable, read_report
-from patchgate_runner.config import Check
-from patchgate_runner.job import Job
+from patchgate_runner.config.file import Check
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.core.wording import excerpt
 from patchgate_runner.sandbox.protocol import CANNOT_START, Outcome, SetupFailed, Workspace
-from patchgate_runner.wording import excerpt
 
 KEPT_OUTPUT_BYTES = 4_000_000
 MAX_REPORT_BYTES = 32 * 2**20
@@ -42,8 +42,8 @@ class Trial:
 
 
 class Runner:
-    def __init__(self, job: Job, checks: Sequence[Check], deadline: float) -> None:
-        self.job, self.checks, self.deadline = job, checks, deadline
+    def __init__(self, context: ReviewContext, checks: Sequence[Check], deadline: float) -> None:
+        self.context, self.checks, self.deadline = context, checks, deadline
         self._at_base: dict[str, Trial] = {}
 
     async def run(
@@ -56,7 +56,9 @@ class Runner:
         if not self._at_base.keys() >= set(names):
             checks = self._through(names)
             try:
-                self._at_base = await self._run(self.job.change.merge_base, "at the merge base", None, checks)
+                self._at_base = await self._run(
+                    self.context.change.merge_base, "at the merge base", None, checks
+                )
             except SetupFailed as error:
                 self._at_base = {
                     check.name: Trial(unusable=f"could not be set up: {error}") for check in checks
@@ -82,7 +84,7 @@ class Runner:
             return trials
         limit = asyncio.timeout(self.deadline - time.monotonic())
         try:
-            async with limit, self.job.workbench.open(commit) as workspace:
+            async with limit, self.context.workbench.open(commit) as workspace:
                 if overlay:
                     await _apply(overlay, workspace)
                 for check in checks:
@@ -100,16 +102,16 @@ class Runner:
     async def _once(self, workspace: Workspace, check: Check, where: str, last: bool) -> Trial:
         # One check that hangs must leave time for the others.
         share = (self.deadline - time.monotonic()) * (0.9 if last else 0.6)
-        self.job.log(f"Running {check.name} {where}: {check.run}")
+        self.context.log(f"Running {check.name} {where}: {check.run}")
         # A report that was committed, or left by the run before, must not pass for this run's.
         command = f"rm -f -- {_glob(check.report)}\n{check.run}" if check.report else check.run
         outcome = await workspace.run(
             command, timeout_s=max(0.1, min(check.timeout_s or share, share)), keep_bytes=KEPT_OUTPUT_BYTES
         )
         output = plain(outcome.output)
-        self.job.log(f"{check.name} ended with status {outcome.exit_code} after {outcome.seconds:.1f} s")
+        self.context.log(f"{check.name} ended with status {outcome.exit_code} after {outcome.seconds:.1f} s")
         if outcome.exit_code and output.strip():
-            self.job.log("\n".join(f"  | {line}" for line in excerpt(output.strip(), 6000).split("\n")))
+            self.context.log("\n".join(f"  | {line}" for line in excerpt(output.strip(), 6000).split("\n")))
         if outcome.cap:
             return Trial(unusable=f"was stopped at its {outcome.cap} cap after {outcome.seconds:.0f} s")
         reports = await _reports(workspace, check.report) if check.report else None

@@ -11,10 +11,10 @@ from patchgate_runner.checks.comparison import Comparison, compare
 from patchgate_runner.checks.findings import from_check
 from patchgate_runner.checks.running import Overlay, Runner, Trial
 from patchgate_runner.checks.suite import Suite
-from patchgate_runner.config import Check
-from patchgate_runner.job import Results
+from patchgate_runner.config.file import Check
+from patchgate_runner.context import Results
+from patchgate_runner.core.wording import counted, excerpt, listed
 from patchgate_runner.sandbox.protocol import SetupFailed
-from patchgate_runner.wording import counted, excerpt, listed
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Judged:
 
 class Checker:
     def __init__(self, runner: Runner, suite: Suite) -> None:
-        self.runner, self.suite, self.change = runner, suite, runner.job.change
+        self.runner, self.suite, self.change = runner, suite, runner.context.change
         self.at_head: dict[str, Judged] = {}
 
     @property

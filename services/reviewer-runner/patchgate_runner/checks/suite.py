@@ -6,9 +6,9 @@ from posixpath import basename
 
 from pathspec import GitIgnoreSpec
 
-from patchgate_runner.change import Change, FileChange
 from patchgate_runner.checks.running import Overlay
-from patchgate_runner.history import History
+from patchgate_runner.core.change import Change, FileChange
+from patchgate_runner.git.repository import GitRepository
 
 DEFAULT_PATHS = (
     *("test/", "tests/", "__tests__/", "/spec/", "testdata/", "__snapshots__/"),
@@ -31,7 +31,7 @@ _RUST_TESTS = re.compile(
 
 
 class Suite:
-    def __init__(self, history: History, change: Change, patterns: Sequence[str] | None) -> None:
+    def __init__(self, history: GitRepository, change: Change, patterns: Sequence[str] | None) -> None:
         self.history, self._change = history, change
         self._paths = GitIgnoreSpec.from_lines(DEFAULT_PATHS if patterns is None else patterns)
         self.changed_paths = {path for file in change.files for path in file.paths}

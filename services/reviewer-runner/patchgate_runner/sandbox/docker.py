@@ -9,7 +9,6 @@ from typing import Any
 from docker.types import Mount
 
 from patchgate_runner.sandbox.bridges import bridged, forwarder_command
-from patchgate_runner.sandbox.depot import Depot
 from patchgate_runner.sandbox.engine import LABEL, Engine, call
 from patchgate_runner.sandbox.launch import (
     SHARED_MEMORY_BYTES,
@@ -20,6 +19,7 @@ from patchgate_runner.sandbox.launch import (
     Streams,
     history_path,
 )
+from patchgate_runner.sandbox.object_cache import ObjectCache
 from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
 
@@ -36,7 +36,7 @@ class Docker:
         self.settings = settings
         self.toolchains = toolchains
         self._engine = engine
-        self._depot: Depot | None = None
+        self._depot: ObjectCache | None = None
         self._starting = asyncio.Lock()
 
     @classmethod
@@ -86,12 +86,12 @@ class Docker:
                 await stack.enter_async_context(bridged(streams, plan.bridges))
             yield container.streams
 
-    async def _running_depot(self) -> Depot:
+    async def _running_depot(self) -> ObjectCache:
         """The first time, and again after the engine has restarted."""
         async with self._starting:
             if not (self._depot and self._depot.is_running):
                 await self._remove_orphans()
-                self._depot = await Depot.start(self._engine, await self.system(None))
+                self._depot = await ObjectCache.start(self._engine, await self.system(None))
             return self._depot
 
     async def _remove_orphans(self) -> None:

@@ -1,1 +1,0 @@
-"""The model as a reviewer. It proposes findings; the code here decides which of them are posted."""

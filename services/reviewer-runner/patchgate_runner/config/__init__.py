@@ -1,0 +1,1 @@
+"""How a repository says that it is built and tested."""

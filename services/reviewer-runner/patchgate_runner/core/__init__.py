@@ -1,0 +1,1 @@
+"""The reviewer's decisions, with no I/O."""

@@ -1,0 +1,55 @@
+"""A pull request's own changes, as git reports them between the merge base and the head."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["added", "modified", "deleted", "renamed"]
+Content = Literal["text", "binary", "submodule", "symlink", "lfs"]
+HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    status: Status
+    content: Content = "text"
+    old_path: str | None = None
+    # The old and the new mode, where they differ.
+    modes: tuple[str, str] | None = None
+    # The hunks of the unified diff, without file headers. Empty where there is no text to show.
+    patch: str = ""
+    # The first and last head line of each hunk, context included.
+    hunks: tuple[tuple[int, int], ...] = ()
+    added_lines: frozenset[int] = frozenset()
+    # Why the base branch's rules keep it from the model: a lock file, generated, minified or ignored.
+    left_out: str | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Where it was, if it was renamed, and where it is."""
+        return (self.old_path, self.path) if self.old_path else (self.path,)
+
+
+@dataclass(frozen=True)
+class Change:
+    merge_base: str
+    head: str
+    files: tuple[FileChange, ...]
+
+
+def folders_of(path: str) -> Iterator[str]:
+    """From the outermost inwards, without the root."""
+    return (path[: slash.start()] for slash in re.finditer("/", path))
+
+
+def numbered(patch: str) -> Iterator[tuple[int, str]]:
+    """Each line of the hunks with its head line. A removed line has the number of the line after it."""
+    number = 0
+    for line in patch.split("\n"):
+        if header := HUNK.match(line):
+            number = int(header[1])
+        elif line and line[0] != "\\":
+            yield number, line
+            number += line[0] != "-"

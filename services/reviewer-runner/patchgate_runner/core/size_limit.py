@@ -1,0 +1,115 @@
+"""Makes a report fit to leave the runner: free of secrets, and small enough for one message."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+
+from patchgate_contracts.report import Finding, Report, Reproduction
+from patchgate_runner.core.wording import counted, excerpt, listed
+from patchgate_runtime.redaction import redact
+
+MAX_BYTES = 690_000
+_TEXT_LIMITS = (8000, 2000, 500, 120)
+_MOST_LINES = 100
+
+
+def fit(report: Report) -> Report:
+    """Texts get shorter first. Findings go last, the least important first, and the report then says so."""
+    # Secrets go before anything is cut, since half of one would no longer be recognised.
+    report = _rewritten(report, _clean, _clean)
+    for limit in _TEXT_LIMITS:
+        shorter = _shortened(report, limit)
+        if _size(shorter) <= MAX_BYTES:
+            return shorter
+    findings = [_bare(finding) for finding in shorter.findings]
+    bare = shorter.model_copy(update={"findings": findings, "hunks": _hunks_with_findings(shorter)})
+    fitted, kept = bare, len(bare.findings)
+    while kept and (size := _size(fitted)) > MAX_BYTES:
+        kept = int(kept * 0.98 * MAX_BYTES / size)
+        fitted = _with_first(bare, kept)
+    return fitted
+
+
+def _size(report: Report) -> int:
+    return len(report.model_dump_json().encode())
+
+
+def _clean(text: str) -> str:
+    return redact(text).replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def _shortened(report: Report, limit: int) -> Report:
+    report = _rewritten(report, lambda text: excerpt(text, limit), lambda text: text)
+    return report.model_copy(update={"notes": _few(report.notes), "omissions": _few(report.omissions)})
+
+
+def _few(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"And {more:,} more."] if more > 0 else lines
+
+
+def _rewritten(report: Report, prose: Callable[[str], str], code: Callable[[str], str]) -> Report:
+    return report.model_copy(
+        update={
+            "summary": prose(report.summary),
+            "findings": [_rewritten_finding(finding, prose, code) for finding in report.findings],
+            "steps": [step.model_copy(update={"detail": prose(step.detail)}) for step in report.steps],
+            "notes": [prose(note) for note in report.notes],
+            "omissions": [prose(omission) for omission in report.omissions],
+        }
+    )
+
+
+def _rewritten_finding(finding: Finding, prose: Callable[[str], str], code: Callable[[str], str]) -> Finding:
+    proof = finding.reproduction
+    suggestion = finding.suggestion
+    # A suggestion is applied with one click, so one that had to be altered is not offered.
+    offered = suggestion is not None and code(suggestion) == suggestion
+    return finding.model_copy(
+        update={
+            "title": prose(finding.title),
+            "detail": prose(finding.detail),
+            "evidence": prose(finding.evidence),
+            "test": finding.test and code(finding.test),
+            "suggestion": suggestion if offered else None,
+            "suggestion_verified": finding.suggestion_verified and offered,
+            "reproduction": proof
+            and Reproduction(
+                files={path: code(text) for path, text in proof.files.items()}, command=code(proof.command)
+            ),
+        }
+    )
+
+
+def _bare(finding: Finding) -> Finding:
+    """Code cannot be shortened and still run, so a long reproduction or suggestion goes whole."""
+    update: dict[str, object] = {"test": finding.test and excerpt(finding.test, 500)}
+    if len(finding.model_dump_json(include={"reproduction", "suggestion"})) > 500:
+        detail = f"{finding.detail}\n\nThe code that goes with this finding did not fit in the report."
+        update |= {"reproduction": None, "suggestion": None, "suggestion_verified": False, "detail": detail}
+    return finding.model_copy(update=update)
+
+
+def _hunks_with_findings(report: Report) -> dict[str, list[tuple[int, int]]]:
+    kept = defaultdict(set)
+    for finding in report.findings:
+        hunks = report.hunks.get(finding.path or "", [])
+        if after := bisect_right(hunks, finding.line or 0, key=lambda hunk: hunk[0]):
+            kept[finding.path or ""].add(hunks[after - 1])
+    return {path: sorted(hunks) for path, hunks in kept.items()}
+
+
+def _with_first(report: Report, count: int) -> Report:
+    kept, rest = report.findings[:count], report.findings[count:]
+    paths = {finding.path for finding in kept}
+    omission = f"{counted(len(rest), 'more finding')} did not fit: {listed(found.title for found in rest)}."
+    return report.model_copy(
+        update={
+            "findings": kept,
+            "hunks": {path: hunks for path, hunks in report.hunks.items() if path in paths},
+            "omissions": [*report.omissions, omission],
+            "complete": False,
+            "could_approve": False,
+            "verdict": "commented" if report.verdict == "approved" else report.verdict,
+        }
+    )

@@ -1,0 +1,1 @@
+"""Runs commands at a commit, in clean workspaces that have the repository's setup."""

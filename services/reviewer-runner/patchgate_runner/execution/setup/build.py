@@ -1,0 +1,114 @@
+"""Runs the setup commands in a workspace, and packs up what they leave."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import certifi
+
+from patchgate_runner.core.change import folders_of
+from patchgate_runner.execution.setup.footprint import Footprint
+from patchgate_runner.execution.setup.proxy import Proxy
+from patchgate_runner.sandbox.launch import HOME
+from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
+from patchgate_runner.sandbox.settings import MIB, SandboxSettings
+from patchgate_runner.sandbox.workspace import SupervisedWorkspace
+
+PROXY_PORT = 3128
+_PATIENCE_S = 600
+_AUTHORITIES = "/tmp/.authorities.pem"
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "YARN_HTTPS_PROXY")
+_AUTHORITY_VARIABLES = (
+    *("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"),
+)
+_ENVIRONMENT = {
+    **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{PROXY_PORT}"),
+    **dict.fromkeys(_AUTHORITY_VARIABLES, _AUTHORITIES),
+    # Downloads would only swell the result, which every workspace has to unpack.
+    **{name: f"/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")},
+}
+
+# Every file is dated back, so that a later access time shows a read. Reading the canary proves that it does.
+_LONG_AGO = 978307200
+_CANARY = ".git/canary"
+_DATE_BACK = f"""
+stamp() {{ TZ=UTC0 find . {_CANARY} -path ./.git -prune -o ! -type d -exec touch -h -t 200101010000 {{}} +; }}
+echo >{_CANARY} && stamp && {{ git update-index -q --refresh; stamp; }} && cat {_CANARY}
+"""
+_SURVEY = f"find . {_CANARY} -path ./.git -prune -o ! -type d -exec stat -c '%X %Y %h %a %n' {{}} +"
+_PACK = f"rm -rf .git; exec tar -cf - -C / {CHECKOUT[1:]} {HOME[1:]} 2>/dev/null"
+
+
+async def run_setup(
+    workspace: SupervisedWorkspace, commands: Sequence[str], proxy: Proxy, timeout_s: float, log: Log
+) -> None:
+    authorities = Path(ssl.get_default_verify_paths().cafile or certifi.where())
+    await workspace.write({_AUTHORITIES: authorities.read_bytes()})
+    await workspace.run(_DATE_BACK, timeout_s=_PATIENCE_S)
+    for command in commands:
+        log(f"setup: {command}")
+        outcome = await workspace.run(command, timeout_s=timeout_s, env=_ENVIRONMENT, keep_bytes=20_000)
+        if output := outcome.output.strip():
+            log(output)
+        if outcome.exit_code:
+            how = f"was stopped at its {outcome.cap} cap" if outcome.cap else f"exited {outcome.exit_code}"
+            raise SetupFailed("\n".join([f"`{command}` {how}.", output[-2000:], *proxy.problems]).strip())
+
+
+async def pack(
+    workspace: SupervisedWorkspace, modes: Mapping[str, str], into: IO[bytes], settings: SandboxSettings
+) -> Footprint:
+    """Writes HOME, and all that differs from the commit, as a tar file. `modes` lists the commit's files."""
+    listing = bytearray()
+    await workspace.stream(["/bin/sh", "-c", _SURVEY], listing.extend, timeout_s=_PATIENCE_S, limit=256 * MIB)
+    footprint, intact = await asyncio.to_thread(_survey, os.fsdecode(bytes(listing)), modes)
+    await remove(workspace, intact)
+    folders = sorted({folder for path in intact for folder in folders_of(path)}, reverse=True)
+    await workspace.run("xargs -0 rmdir --", stdin=_listed(folders), timeout_s=_PATIENCE_S)
+    ending = await workspace.stream(
+        ["/bin/sh", "-c", _PACK], into.write, timeout_s=_PATIENCE_S, limit=2 * settings.sandbox_disk
+    )
+    if ending.exit_code:
+        raise SetupFailed("What setup left could not be stored: it is too large, or a file is unreadable.")
+    return footprint
+
+
+async def remove(workspace: SupervisedWorkspace, paths: Iterable[str]) -> None:
+    if listed := _listed(paths):
+        await workspace.run("xargs -0 rm -f --", stdin=listed, timeout_s=_PATIENCE_S)
+
+
+def _listed(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def _survey(listing: str, modes: Mapping[str, str]) -> tuple[Footprint, set[str]]:
+    """The footprint, and the committed files that are as they were. In doubt, a file counts as read."""
+    present, intact, unread = set(), set(), set()
+    long_ago = str(_LONG_AGO)
+    sees_reads = False
+    for fields in (line.split(" ", 4) for line in listing.split("\n")):
+        if len(fields) < 5:
+            continue
+        accessed, modified, links, mode, name = fields
+        if name == _CANARY:
+            sees_reads = accessed != long_ago
+            continue
+        present.add(path := name.removeprefix("./"))
+        # A hard link copies a file without reading it.
+        if (modified, links) == (long_ago, "1") and modes.get(path) in (f"100{mode}", "120000"):
+            intact.add(path)
+            if accessed == long_ago:
+                unread.add(path)
+    committed = {folder for path in modes for folder in folders_of(path)}
+    made = {
+        next((folder for folder in folders_of(path) if folder not in committed), path)
+        for path in present - modes.keys()
+    }
+    read = modes.keys() - unread if sees_reads else modes.keys()
+    deleted = {path for path in modes.keys() - present if "\n" not in path}
+    return Footprint(frozenset(read), frozenset(deleted), frozenset(made)), intact

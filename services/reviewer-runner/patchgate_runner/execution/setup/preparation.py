@@ -1,0 +1,152 @@
+"""Finds or builds the result of setup that is right for a commit."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, suppress
+from pathlib import Path
+from typing import IO
+
+from patchgate_runner.execution.setup.build import PROXY_PORT, pack, remove, run_setup
+from patchgate_runner.execution.setup.cache import Result, Shelf
+from patchgate_runner.execution.setup.footprint import Footprint
+from patchgate_runner.execution.setup.proxy import Proxy
+from patchgate_runner.git.repository import GitFailed, GitRepository
+from patchgate_runner.sandbox.launch import Connect
+from patchgate_runner.sandbox.protocol import Log, SetupFailed
+from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runner.sandbox.workspace import SupervisedWorkspace
+
+CheckOut = Callable[[str, dict[int, Connect]], AbstractAsyncContextManager[SupervisedWorkspace]]
+
+
+class Preparation:
+    """Setup for the commits of one review.
+
+    What is built at the merge base goes on a shelf that all pull requests share, and is used by those whose
+    own merge base descends from it. What is built at any other commit stays with this pull request.
+    """
+
+    def __init__(
+        self,
+        commands: Sequence[str],
+        *,
+        history: GitRepository,
+        merge_base: str,
+        shared: Shelf,
+        own: Shelf,
+        check_out: CheckOut,
+        settings: SandboxSettings,
+        log: Log,
+    ) -> None:
+        self._commands = commands
+        self._history = history
+        self._merge_base = merge_base
+        self._shared, self._own = shared, own
+        self._check_out = check_out
+        self._settings = settings
+        self._log = log
+        self._turn = asyncio.Lock()
+        self._results: dict[str, Result] = {}
+        self._failures: dict[str, str] = {}
+        # Held open, so that pruning cannot take a result from under a review.
+        self._archives: dict[Path, IO[bytes]] = {}
+        self._closing = ExitStack()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    async def prepare(self, commit: str) -> None:
+        async with self._turn:
+            await self._result(commit)
+
+    async def apply(self, commit: str, workspace: SupervisedWorkspace) -> None:
+        """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
+        result = self._results[commit]
+        complaint = await workspace.unpack(self._archives[result.archive], "/")
+        if complaint is not None:
+            raise SetupFailed(f"What setup left could not be put in place: {complaint}")
+        await remove(workspace, result.footprint.deleted)
+
+    async def _result(self, commit: str) -> Result:
+        if commit in self._failures:
+            raise SetupFailed(self._failures[commit])
+        if commit not in self._results:
+            try:
+                result = await self._cached(commit) or await self._from_base(commit)
+                self._results[commit] = result or await self._build(commit)
+            except SetupFailed as failure:
+                self._failures[commit] = str(failure)
+                raise
+        return self._results[commit]
+
+    def _hold(self, result: Result) -> Result:
+        if result.archive not in self._archives:
+            self._archives[result.archive] = self._closing.enter_context(result.archive.open("rb"))
+        return result
+
+    async def _cached(self, commit: str) -> Result | None:
+        # The merge base is the yardstick for the head, so the pull request's code never prepares it.
+        for shelf in [self._shared] if commit == self._merge_base else [self._shared, self._own]:
+            for result in await asyncio.to_thread(shelf.results):
+                if await self._suits(result.footprint, result.commit, commit) and (
+                    shelf is self._own or await self._is_in_base(result.commit)
+                ):
+                    with suppress(FileNotFoundError):
+                        self._hold(result)
+                        self._log(f"setup: reusing the result from {result.commit[:7]} for {commit[:7]}")
+                        return result
+        return None
+
+    async def _from_base(self, commit: str) -> Result | None:
+        """Builds at the merge base, for all to share, unless that is known not to suit the commit."""
+        if commit == self._merge_base:
+            return None
+        earlier = await asyncio.to_thread(self._shared.results)
+        if await self._suits(earlier[0].footprint if earlier else Footprint(), self._merge_base, commit):
+            with suppress(SetupFailed):  # The pull request may be what mends it.
+                result = await self._result(self._merge_base)
+                if await self._suits(result.footprint, result.commit, commit):
+                    return result
+        return None
+
+    async def _suits(self, footprint: Footprint, built_at: str, commit: str) -> bool:
+        if built_at == commit:
+            return True
+        try:
+            listing = await self._history.git("diff-tree", "-r", "-z", "--name-status", built_at, commit)
+        except GitFailed:
+            return False
+        fields = os.fsdecode(listing).split("\0")
+        return not footprint.spoiled_by(dict(zip(fields[1::2], fields[::2], strict=False)))
+
+    async def _is_in_base(self, commit: str) -> bool:
+        """One pull request's branch can be another's base, so being on the shared shelf is not enough."""
+        if commit == self._merge_base:
+            return True
+        try:
+            await self._history.git("merge-base", "--is-ancestor", commit, self._merge_base)
+        except GitFailed:
+            return False
+        return True
+
+    async def _build(self, commit: str) -> Result:
+        shelf = self._shared if commit == self._merge_base else self._own
+        async with shelf.turn(commit):
+            if built_meanwhile := await self._cached(commit):
+                return built_meanwhile
+            self._log(f"setup: running at {commit[:7]}")
+            async with (
+                aclosing(Proxy(self._settings.setup_hosts)) as proxy,
+                self._check_out(commit, {PROXY_PORT: proxy.connect}) as workspace,
+            ):
+                await run_setup(workspace, self._commands, proxy, self._settings.setup_timeout_s, self._log)
+                with shelf.draft(commit) as draft:
+                    footprint = await pack(workspace, await self._modes(commit), draft, self._settings)
+                    return self._hold(await asyncio.to_thread(shelf.keep, commit, draft, footprint))
+
+    async def _modes(self, commit: str) -> dict[str, str]:
+        """Not from `GitRepository.tree`, whose paths lose the bytes that are not UTF-8."""
+        listing = os.fsdecode(await self._history.git("ls-tree", "-r", "-z", commit))
+        entries = (entry.partition("\t") for entry in listing.split("\0")[:-1])
+        return {path: facts.split()[0] for facts, _, path in entries if " blob " in facts}

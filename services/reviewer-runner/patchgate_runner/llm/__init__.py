@@ -1,0 +1,1 @@
+"""Talks to models: prompts, tools, budgets and providers."""

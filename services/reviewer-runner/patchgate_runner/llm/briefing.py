@@ -1,0 +1,139 @@
+"""Writes the questions for the model. Whatever the pull request's author could shape is fenced as data."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from patchgate_contracts.report import Finding
+from patchgate_runner.context import Results, ReviewContext
+from patchgate_runner.core.change import folders_of
+from patchgate_runner.core.wording import excerpt
+from patchgate_runner.llm.answers import Question, Review, SecondLook
+from patchgate_runner.llm.parts import Part, describe, numbered_diff, shown
+
+MAX_FILES_LISTED = 150
+
+
+@cache
+def prompt_file(name: str) -> str:
+    return files(__package__).joinpath("prompts", f"{name}.md").read_text(encoding="utf-8")
+
+
+class Briefing:
+    def __init__(self, context: ReviewContext) -> None:
+        self._context = context
+        self._nonce = secrets.token_hex(6)
+        self._files = {file.path: file for file in context.change.files}
+        self._purpose = "\n\n".join(self._about_the_work())
+
+    def reviews(
+        self, parts: Sequence[Part], so_far: Results, earlier: Sequence[Finding], replays: Mapping[str, str]
+    ) -> list[Question[Review]]:
+        """`earlier` are the agent's own open findings; `replays` says how their reproductions did now."""
+        # What all parts share comes first, where the provider can cache it.
+        shared = "\n\n".join([self._purpose, *self._overview(so_far)])
+        home = {path: index for index, part in reversed(list(enumerate(parts))) for path in part.paths}
+        to_rule_on, dismissed = defaultdict(list), defaultdict(list)
+        for finding in (*earlier, *so_far.findings):
+            text = f"id: {finding.id}\n{_told(finding, replays.get(finding.id, finding.evidence), 1500)}"
+            to_rule_on[home.get(finding.path or "", 0)].append(text)
+        for finding in self._context.assignment.dismissed_findings:
+            dismissed[home.get(finding.path or "", 0)].append(f"{_place(finding)}: {finding.title}")
+        questions = []
+        for index, part in enumerate(parts):
+            sections = [shared, *self._rules(part.paths)]
+            if texts := to_rule_on[index]:
+                sections.append(self._data("Open findings, to rule on", excerpt("\n\n".join(texts), 40_000)))
+            if texts := dismissed[index]:
+                sections.append(
+                    self._data("Findings that a person dismissed", excerpt("\n".join(texts), 8000))
+                )
+            sections.append(self._data("The diff, with the head's line numbers", "\n".join(part.lines)))
+            sections.append(self._task(index, len(parts)))
+            questions.append(Question(_instructions("review"), "\n\n".join(sections), Review, self._nonce))
+        return questions
+
+    def second_look(self, finding: Finding) -> Question[SecondLook]:
+        sections = [self._purpose, *self._rules([finding.path or ""])]
+        if file := self._files.get(finding.path or ""):
+            nearby = _around(list(numbered_diff(file, None)), finding.line)
+            sections.append(self._data("The change to that file, near the lines in question", nearby))
+        report = _told(finding, finding.evidence, 6000)
+        if reproduction := finding.reproduction:
+            added = "".join(f"\n--- {path}\n{text}" for path, text in reproduction.files.items())
+            report += excerpt(f"\nreproduction: {reproduction.command}{added}", 12_000)
+        sections += [self._data("The report", report), "Try to refute this report."]
+        return Question(_instructions("second_look"), "\n\n".join(sections), SecondLook, self._nonce)
+
+    def _about_the_work(self) -> Iterator[str]:
+        assignment, change = self._context.assignment, self._context.change
+        if instructions := assignment.policy.reviewer_instructions:
+            yield self._fenced("guidance", "The project's instructions for reviews", instructions)
+        if assignment.issue_title or assignment.issue_body:
+            yield self._data(
+                "The issue", excerpt(f"{assignment.issue_title}\n\n{assignment.issue_body}", 12_000)
+            )
+        yield self._data("The pull request", excerpt(f"{assignment.title}\n\n{assignment.body}", 8000))
+        yield f"The head is {change.head}. The merge base is {change.merge_base}."
+
+    def _overview(self, so_far: Results) -> Iterator[str]:
+        changed = self._context.change.files
+        listed = [describe(file) for file in changed[:MAX_FILES_LISTED]]
+        if len(changed) > MAX_FILES_LISTED:
+            listed.append(f"and {len(changed) - MAX_FILES_LISTED:,} more")
+        yield self._data("The files that it changes", excerpt("\n".join(listed), 12_000))
+        ran = [f"{step.name}: {step.outcome}. {step.detail}" for step in so_far.steps]
+        results = "\n".join([*ran, *so_far.notes, *so_far.omissions]) or "No checks ran."
+        yield self._data(
+            "What the repository's checks and the audit of its tests showed", excerpt(results, 6000)
+        )
+
+    def _rules(self, paths: Iterable[str]) -> Iterator[str]:
+        folders = {"", *(folder for path in paths for folder in folders_of(path))}
+        room = 40_000
+        for name, text in sorted(self._context.rules.items(), key=lambda rule: rule[0].count("/")):
+            if name.rpartition("/")[0] in folders and room > 0:
+                text = excerpt(text, min(room, 20_000))
+                room -= len(text)
+                yield self._fenced("guidance", f"{shown(name)}, from the base branch", text)
+
+    def _task(self, index: int, count: int) -> str:
+        task = "Review this change."
+        if count > 1:
+            task = (
+                f"This is part {index + 1} of {count}, and others are reading the rest. Look at anything "
+                "that you need to, but report only defects whose cause is in this part."
+            )
+        if self._context.fresh_lines is not None:
+            task += (
+                " An earlier round has reviewed it. Lines with * after their number are new since then: "
+                "concentrate on those and on what they affect. Elsewhere, report only what you can reproduce."
+            )
+        return task
+
+    def _data(self, heading: str, text: str) -> str:
+        return self._fenced("data", heading, text)
+
+    def _fenced(self, kind: str, heading: str, text: str) -> str:
+        return f"## {heading}\n<{kind}-{self._nonce}>\n{text.rstrip()}\n</{kind}-{self._nonce}>"
+
+
+@cache
+def _instructions(name: str) -> str:
+    return f"{prompt_file(name)}\n{prompt_file('trust')}"
+
+
+def _place(finding: Finding) -> str:
+    return ":".join(str(part) for part in (finding.path, finding.line) if part) or "no file"
+
+
+def _told(finding: Finding, evidence: str, limit: int) -> str:
+    text = f"{finding.severity}, from the {finding.source}, at {_place(finding)}: {finding.title}"
+    return "\n".join(filter(None, [text, excerpt(finding.detail, limit), excerpt(evidence, limit)]))
+
+
+def _around(diff: list[str], line: int | None) -> str:
+    at = next((index for index, text in enumerate(diff) if text.startswith(f"{line or 0:>4} ")), 0)
+    return excerpt("\n".join([diff[0], *diff[max(1, at - 80) : at + 80]]), 16_000)

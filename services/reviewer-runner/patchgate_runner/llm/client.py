@@ -1,0 +1,54 @@
+"""Puts questions to the project's model, side by side and within one run's budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.llm.answers import A, Question
+from patchgate_runner.llm.briefing import Briefing
+from patchgate_runner.llm.budget import Allowance, Budget, Cap
+from patchgate_runner.llm.providers import asker, endpoint_for
+from patchgate_runtime.errors import SetupError
+from patchgate_runtime.telemetry import span
+
+
+@dataclass(frozen=True)
+class Answer(Generic[A]):
+    """With both, the cap made the model answer before it was ready."""
+
+    value: A | None
+    cap: Cap | None
+
+
+class ModelClient:
+    def __init__(self, context: ReviewContext) -> None:
+        policy = context.assignment.policy
+        try:
+            self._endpoint = endpoint_for(policy.reviewer_provider or "checks", policy.reviewer_model)
+        except SetupError as error:
+            raise ReviewFailed(str(error)) from None
+        self._context = context
+        self.name = f"{self._endpoint.provider}:{self._endpoint.model}"
+        self.briefing = Briefing(context)
+        self.budget = Budget(policy, context.meter, context.deadline)
+
+    async def ask(
+        self, purpose: str, questions: Sequence[Question[A]], *, keep_back: float = 0
+    ) -> list[Answer[A]]:
+        if not questions:
+            return []
+        ask = await asker(self._endpoint)
+
+        async def converse(index: int, allowance: Allowance) -> Answer[A]:
+            with span(f"model {purpose}", provider=self._endpoint.provider, index=index) as current:
+                try:
+                    value = await ask(self._endpoint, questions[index], self._context, allowance)
+                finally:
+                    current.set_attribute("patchgate.tokens", allowance.spent)
+            return Answer(value, allowance.hurried)
+
+        sizes = [question.size + self._endpoint.overhead for question in questions]
+        answers = await self.budget.share(sizes, converse, keep_back=keep_back)
+        return [answer if isinstance(answer, Answer) else Answer(None, answer) for answer in answers]

@@ -1,0 +1,103 @@
+"""What the built-in agent can do. The model reads each tool's docstring."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import Literal
+
+from pydantic_ai import RunContext
+
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.execution.proofs import open_checkout, prove, transcript
+from patchgate_runner.llm.answers import ProposedReproduction, Text
+from patchgate_runner.llm.parts import numbered_diff
+from patchgate_runner.sandbox.protocol import Workspace
+from patchgate_runner.stages.model_review.places import repository_path
+from patchgate_runtime.telemetry import span
+
+MAX_OUTPUT = 24_000
+PAGE_LINES = 400
+COMMAND_S = 300
+_GIT = ("git", "--no-pager", "-c", "core.quotePath=false")
+_PAGE = (
+    'NR > last { print "[There is more: go on from line " NR ".]"; exit } '
+    'NR >= first { print NR "\\t" substr($0, 1, 500) }'
+)
+
+
+class ToolContext(AsyncExitStack):
+    """One conversation's checkout. Many reviews need none, so it is opened at the first command."""
+
+    def __init__(self, context: ReviewContext, until: float) -> None:
+        super().__init__()
+        self.context, self.until = context, until
+        self._workspace: Workspace | None = None
+
+    async def run(self, tool: str, about: str, command: str | Sequence[str]) -> str:
+        self.context.log(f"model: {tool} {about[:300]}")
+        if sum(map(len, command)) > 100_000:
+            return "That is too long for a command line."
+        with span("tool", tool=tool):
+            if self._workspace is None:
+                self._workspace, _ = await self.enter_async_context(
+                    open_checkout(self.context, self.context.change.head)
+                )
+            seconds = max(1, min(COMMAND_S, self.until - time.monotonic()))
+            outcome = await self._workspace.run(command, timeout_s=seconds, keep_bytes=MAX_OUTPUT)
+        return transcript(outcome)
+
+
+async def read_file(
+    call: RunContext[ToolContext], path: Text, start_line: int = 1, version: Literal["head", "base"] = "head"
+) -> str:
+    """Read 400 numbered lines of a file, as it is in your checkout or as it was at the merge base."""
+    tools, path, first = call.deps, repository_path(path) or path, max(start_line, 1)
+    page = 'awk -v first="$3" -v last="$4" "$5"'
+    script = f'{page} < "$1"' if version == "head" else f'git cat-file blob "$2:$1" | {page}'
+    arguments = (path, tools.context.change.merge_base, str(first), str(first + PAGE_LINES - 1), _PAGE)
+    return await tools.run("read_file", path, ("sh", "-c", script, "read_file", *arguments))
+
+
+async def search(call: RunContext[ToolContext], pattern: Text, path: Text = ".") -> str:
+    """Find lines that match an extended regular expression, in the tracked files under a path or a glob."""
+    command = (*_GIT, "grep", "-nIE", "-e", pattern, "--", path or ".")
+    return await call.deps.run("search", pattern, command)
+
+
+async def diff(call: RunContext[ToolContext], path: Text, page: int = 1) -> str:
+    """Show the pull request's change to one file, such as one that is listed but is not in your part."""
+    context, wanted = call.deps.context, repository_path(path)
+    context.log(f"model: diff {path[:300]}")
+    file = next((file for file in context.change.files if wanted in file.paths), None)
+    if file is None:
+        return "The pull request does not change that file."
+    text, end = "\n".join(numbered_diff(file, context.fresh_lines)), max(page, 1) * MAX_OUTPUT
+    return text[end - MAX_OUTPUT : end] + ("\n[There is another page.]" if len(text) > end else "")
+
+
+async def history(call: RunContext[ToolContext], path: Text, start_line: int = 0, end_line: int = 0) -> str:
+    """List the last commits that touched a file. With a range of lines, show how those lines came to be."""
+    path = repository_path(path) or path
+    which = ("-15", "--follow", "--", path)
+    lines = ("-5", "-L", f"{start_line},{max(start_line, end_line)}:{path}")
+    log = (*_GIT, "log", "--date=short", "--format=%h %ad %s%n%b")
+    return await call.deps.run("history", path, (*log, *(lines if start_line > 0 else which)))
+
+
+async def run(call: RunContext[ToolContext], command: Text) -> str:
+    """Run a shell command at the root of your checkout. Files last between commands; processes do not."""
+    return await call.deps.run("run", command, command)
+
+
+async def try_reproduction(
+    call: RunContext[ToolContext], reproduction: ProposedReproduction, path: Text
+) -> str:
+    """Replay a reproduction of a defect in the file at `path`, just as it will be once you have answered."""
+    context = call.deps.context
+    context.log(f"model: try_reproduction {reproduction.command[:300]}")
+    with span("tool", tool="try_reproduction"):
+        proof = await prove(context, reproduction.as_reproduction(), repository_path(path))
+    return f"{proof.meaning}\n\n{proof.evidence}"
+
+
+TOOLS: tuple[Callable[..., Awaitable[str]], ...] = (read_file, search, diff, history, run, try_reproduction)

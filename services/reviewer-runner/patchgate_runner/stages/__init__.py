@@ -1,0 +1,1 @@
+"""The steps of a review. Each takes the review's context and returns what it found."""

@@ -1,0 +1,1 @@
+"""The model as a reviewer. It proposes findings; the code here decides which of them count."""

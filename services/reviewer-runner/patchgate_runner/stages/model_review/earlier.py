@@ -1,0 +1,103 @@
+"""Decides what has become of the findings that earlier rounds left open."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from patchgate_contracts.report import Finding
+from patchgate_runner.context import Results, ReviewContext
+from patchgate_runner.execution.proofs import Replay, fail_alike, replay, transcript
+from patchgate_runner.llm.answers import Ruling
+from patchgate_runner.llm.budget import CutShort, within
+from patchgate_runner.llm.client import ModelClient
+from patchgate_runner.stages.model_review.places import Places
+
+# Of the run's remaining time. The model needs the rest.
+_REPLAYS_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Earlier:
+    finding: Finding
+    line_survives: bool
+    # Its reproduction at the present head, where it has one that proved it.
+    replay: Replay | None
+
+    @property
+    def told(self) -> str:
+        if self.replay is None:
+            return ""
+        if self.replay.passed:
+            return "Its reproduction now passes."
+        return f"Its reproduction still fails:\n{transcript(self.replay.outcome)}"
+
+
+async def follow_up(context: ReviewContext, places: Places, findings: Sequence[Finding]) -> list[Earlier]:
+    until = context.deadline - (context.deadline - time.monotonic()) * (1 - _REPLAYS_SHARE)
+    earlier = []
+    for posted in findings:
+        finding, line_survives = await places.follow(posted)
+        again = None
+        if finding.reproduction and finding.proof == "reproduced" and time.monotonic() < until:
+            context.log(f"Replaying an earlier finding: {finding.title}")
+            with suppress(CutShort):
+                again = await within(until, replay(context, finding.reproduction, context.change.head))
+        earlier.append(Earlier(finding.model_copy(update={"carried": True}), line_survives, again))
+    return earlier
+
+
+async def settle(
+    client: ModelClient, earlier: Sequence[Earlier], rulings: Sequence[Ruling], results: Results
+) -> list[Finding]:
+    """The findings that are still open. A replay outranks the model's word, and silence clears nothing."""
+    cleared = _clearing(rulings)
+    still_open: list[Finding] = []
+    disputed: list[Finding] = []
+    for each in earlier:
+        finding, ruling = each.finding, cleared.get(each.finding.id)
+        if each.replay is None and finding.proof == "reproduced":
+            results.omissions.append(f"There was no time to replay the earlier finding: {finding.title}")
+            still_open.append(finding)
+        elif each.replay is None:
+            still_open += [] if ruling else [finding]
+        elif not each.replay.passed:
+            now = finding.model_copy(update={"evidence": transcript(each.replay.outcome)})
+            # A fix can break a reproduction, by renaming what it calls. Then it fails in another way.
+            arguable = ruling and (
+                ruling.ruling == "intended" or not fail_alike(now.evidence, finding.evidence)
+            )
+            (disputed if arguable and each.replay.prepared else still_open).append(now)
+    looks = await client.ask(
+        "second look", [client.briefing.second_look(each) for each in disputed], keep_back=0.5
+    )
+    for finding, look in zip(disputed, looks, strict=True):
+        if look.value and look.value.outcome != "stands":
+            results.notes.append(
+                f"Closed, though its reproduction fails: {finding.title}. {look.value.reason[:500]}"
+            )
+        else:
+            still_open.append(finding)
+    return still_open
+
+
+def intended(context: ReviewContext, so_far: Results, rulings: Sequence[Ruling]) -> list[str]:
+    """The findings of the checks and the audit that the model rules to be what the issue asks for.
+
+    A check that is red at the head is never among them: if the change is wanted, its tests must follow.
+    """
+    cleared = _clearing(rulings)
+    green = {step.name for step in so_far.steps if step.outcome == "passed"}
+    ids = []
+    for finding in so_far.findings:
+        ruling = cleared.get(finding.id)
+        if ruling and ruling.ruling == "intended" and (finding.source == "audit" or finding.check in green):
+            context.log(f"Ruled to be intended: {finding.title}. {ruling.reason[:500]}")
+            ids.append(finding.id)
+    return ids
+
+
+def _clearing(rulings: Sequence[Ruling]) -> dict[str, Ruling]:
+    """By id. Where the readers of two parts disagree, the finding stays open."""
+    upheld = {ruling.id for ruling in rulings if ruling.ruling == "open"}
+    return {ruling.id: ruling for ruling in rulings if ruling.id not in upheld}

@@ -1,0 +1,132 @@
+"""The model's stage of a review, from the first question to the findings that may be posted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from patchgate_contracts.report import Finding, Step
+from patchgate_runner.context import Checks, Results, ReviewContext
+from patchgate_runner.core.dedupe import merged, repeats, worded_alike
+from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.llm.answers import Review
+from patchgate_runner.llm.budget import CHARS_PER_TOKEN, MIN_TURNS, Cap
+from patchgate_runner.llm.client import ModelClient
+from patchgate_runner.llm.parts import Part, shown, split
+from patchgate_runner.stages.model_review.earlier import Earlier, follow_up, intended, settle
+from patchgate_runner.stages.model_review.places import Places
+from patchgate_runner.stages.model_review.vetting import vet
+
+PART_CHARS = 100_000
+# Of tokens and time, for replays and second looks.
+KEEP_BACK = 0.2
+_PATHS_NAMED = 30
+
+
+@dataclass(frozen=True)
+class _Reading:
+    reviews: list[Review]
+    omissions: list[str]
+    parts: int
+
+
+async def review_with_model(context: ReviewContext, so_far: Results, checks: Checks) -> Results:
+    """Returns this stage's share only. Raises ReviewFailed when there is no verdict."""
+    own = [finding for finding in context.assignment.open_findings if finding.source == "agent"]
+    client, results = ModelClient(context), Results()
+    async with Places(context) as places:
+        earlier = await follow_up(context, places, own)
+        reading = await _read(context, client, so_far, earlier)
+        claimed = [await _placed(context, places, review) for review in reading.reviews]
+        dismissed = [
+            await places.follow(each) for each in context.assignment.dismissed_findings if any(claimed)
+        ]
+    results.omissions += reading.omissions
+    rulings = [ruling for review in reading.reviews for ruling in review.rulings]
+    results.fixed += intended(context, so_far, rulings)
+    still_open = await settle(client, earlier, rulings, results)
+    candidates = _unsaid(context, merged(claimed), dismissed, earlier, {each.id for each in still_open})
+    vetted = await vet(context, client, checks, candidates, results)
+    results.findings = list({finding.id: finding for finding in (*still_open, *vetted)}.values())
+    remaining = {finding.id for finding in results.findings}
+    results.fixed += [finding.id for finding in own if finding.id not in remaining]
+    results.summary = " ".join(dict.fromkeys(review.summary.strip() for review in reading.reviews[:3]))[:1500]
+    results.steps.append(_step(client, reading, results))
+    return results
+
+
+async def _read(
+    context: ReviewContext, client: ModelClient, so_far: Results, earlier: Sequence[Earlier]
+) -> _Reading:
+    # Under a small cap, a smaller part is better than none.
+    affordable = context.assignment.policy.max_run_tokens * CHARS_PER_TOKEN // (3 * MIN_TURNS)
+    parts = split(context.change.files, context.fresh_lines, max(2000, min(PART_CHARS, affordable)))
+    replays = {each.finding.id: each.told for each in earlier if each.told}
+    questions = client.briefing.reviews(parts, so_far, [each.finding for each in earlier], replays)
+    context.log(
+        f"{client.name} is reading the change" + (f", in {len(parts)} parts." if len(parts) > 1 else ".")
+    )
+    answers = await client.ask("review", questions, keep_back=KEEP_BACK)
+    reviews = [answer.value for answer in answers if answer.value]
+    if not reviews:
+        cap = client.budget.describe(answers[0].cap or "tokens")
+        raise ReviewFailed(f"The model had not answered when it reached {cap}. Retry, or raise the limit.")
+    cut: dict[tuple[str, Cap], list[Part]] = {}
+    for part, answer in zip(parts, answers, strict=True):
+        if answer.cap:
+            cut.setdefault(
+                ("had to stop early on" if answer.value else "did not read", answer.cap), []
+            ).append(part)
+    omissions = [
+        f"At {client.budget.describe(cap)}, the model {what} {_named(some)}."
+        for (what, cap), some in cut.items()
+    ]
+    return _Reading(reviews, omissions, len(parts))
+
+
+def _named(parts: Sequence[Part]) -> str:
+    paths = list(dict.fromkeys(shown(path) for part in parts for path in part.paths))
+    if len(paths) <= _PATHS_NAMED:
+        return f"some or all of {', '.join(paths) or 'the change'}"
+    return f"{len(paths):,} files, in the order of their paths from {paths[0]} to {paths[-1]}"
+
+
+async def _placed(context: ReviewContext, places: Places, review: Review) -> list[Finding]:
+    findings = []
+    for claim in review.findings:
+        if finding := await places.finding_from(claim):
+            findings.append(finding)
+        else:
+            context.log(f"Dropped, since {claim.path[:300]}:{claim.line} does not exist: {claim.title[:200]}")
+    return findings
+
+
+def _unsaid(
+    context: ReviewContext,
+    findings: Sequence[Finding],
+    dismissed: Sequence[tuple[Finding, bool]],
+    earlier: Sequence[Earlier],
+    open_ids: set[str],
+) -> list[Finding]:
+    """What is worth vetting. A defect that was posted before keeps its id, so it gets no second comment."""
+    kept = []
+    for finding in findings:
+        if any(repeats(finding, known, line_survives=survives) for known, survives in dismissed):
+            context.log(f"Dropped, since a person dismissed it: {finding.title}")
+            continue
+        same = [
+            each.finding
+            for each in earlier
+            if repeats(finding, each.finding, line_survives=each.line_survives)
+            and (each.finding.id in open_ids or worded_alike(finding, each.finding))
+        ]
+        if not same:
+            kept.append(finding)
+        elif same[0].id not in open_ids or (finding.reproduction and same[0].proof == "unproven"):
+            known = {"id": same[0].id, "carried": True, "advisory": same[0].advisory}
+            kept.append(finding.model_copy(update=known))
+    return kept
+
+
+def _step(client: ModelClient, reading: _Reading, results: Results) -> Step:
+    extent = "the change" if reading.parts == 1 else f"{len(reading.reviews)} of {reading.parts} parts"
+    found = any(finding.severity != "low" for finding in results.findings)
+    return Step(name="model", outcome="failed" if found else "passed", detail=f"{client.name} read {extent}")

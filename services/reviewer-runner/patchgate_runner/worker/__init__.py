@@ -1,0 +1,1 @@
+"""Claims runs, fetches their commits and streams their logs."""
