@@ -1,10 +1,12 @@
 """Follows a pull request until its current head has a verdict, or will get none."""
 
+import asyncio
+import os
 import re
-import subprocess
 import time
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
 
 from patchgate.client import ApiError, Client
 from patchgate.host.remote import repository_of
@@ -12,6 +14,7 @@ from patchgate.remote import PAGE, number_in, path, pull_request_route
 from patchgate_contracts.report import Report
 from patchgate_contracts.views import IssueView, PullRequestView, RoundView
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.git import GitError, git_text
 
 PAUSE_S = 1
 # Without webhooks, a pull request that was just opened is found by the next reconcile.
@@ -141,9 +144,6 @@ def _origin() -> str:
 
 def _git(*arguments: str) -> str | None:
     try:
-        done = subprocess.run(
-            ["git", *arguments], capture_output=True, text=True, errors="replace", check=True
-        )
-    except (OSError, subprocess.CalledProcessError):
+        return asyncio.run(git_text(*arguments, cwd=Path(), env=os.environ)) or None
+    except (OSError, GitError):
         return None
-    return done.stdout.strip() or None

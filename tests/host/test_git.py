@@ -5,10 +5,9 @@ import os
 import pytest
 
 from patchgate.host import environment
-from patchgate.host.git import GitFailure
-from patchgate.host.git import git as run_git
 from patchgate.host.remote import Clone, Remote, repository_of
 from patchgate.host.worktree import Worktree
+from patchgate_runtime.git import GitError, git_text
 from patchgate_testkit.github import GitHub
 from tests.support.git import git
 
@@ -24,7 +23,7 @@ class Bench:
         return await self.tree.prepare(BRANCH, self.tips, resumed=resumed)
 
     async def agent_runs_git(self, *arguments):
-        return await run_git(self.tree.path, self.tree.variables, *arguments)
+        return await git_text(*arguments, cwd=self.tree.path, env=self.tree.variables)
 
     async def deliver(self):
         if sha := await self.tree.conclude("Work", self.tips):
@@ -62,7 +61,7 @@ async def test_the_agents_commits_and_its_uncommitted_work_are_pushed_in_the_use
 
 
 async def test_the_agent_cannot_push_by_itself(bench):
-    with pytest.raises(GitFailure, match="could not read Username"):
+    with pytest.raises(GitError, match="could not read Username"):
         await bench.agent_runs_git("push", bench.repo.clone_url, "HEAD:trunk")
 
 
@@ -106,7 +105,7 @@ async def test_an_amend_is_pushed_without_force(bench):
 async def test_a_persons_push_is_never_overwritten_and_the_agents_work_is_kept_aside(bench):
     (bench.tree.path / "a.py").write_text("the agent's\n")
     theirs = bench.repo.commit(BRANCH, {"a.py": "a person's\n"})
-    with pytest.raises(GitFailure, match="rejected"):
+    with pytest.raises(GitError, match="rejected"):
         await bench.deliver()
     assert bench.repo.branches[BRANCH] == theirs
 

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 from patchgate.exits import BAD_USAGE, AlreadySaid
+from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.errors import SetupError
 
 log = logging.getLogger(__name__)
@@ -52,13 +53,13 @@ class Child:
             raise SetupError(f"{self.name} ended with status {status} as it started. {self._hint}")
 
     async def keep_alive(self) -> None:
-        pause = 0.0
+        deaths = 0
         while self._process:
             started = time.monotonic()
             await self._process.communicate()
-            pause = 0.1 if time.monotonic() - started > MAX_PAUSE_S else min(2 * pause + 0.1, MAX_PAUSE_S)
+            deaths = 1 if time.monotonic() - started > MAX_PAUSE_S else deaths + 1
             log.warning("%s ended with status %s; restarting it", self.name, self._process.returncode)
-            await asyncio.sleep(pause)
+            await asyncio.sleep(backoff_s(deaths, 0.1, MAX_PAUSE_S))
             with suppress(SetupError):
                 await self.start()
 

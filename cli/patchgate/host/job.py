@@ -16,6 +16,7 @@ from patchgate.host.processes import Failure
 from patchgate.host.remote import Remote, Tips
 from patchgate.host.worktree import Worktree
 from patchgate_contracts.hosts import Work, WorkResult
+from patchgate_runtime.git import GitError
 from patchgate_runtime.redaction import redact
 
 MAX_SUMMARY_CHARS = 1500
@@ -70,7 +71,7 @@ class Job:
                 result = await self._work_through()
             except Unresumable as reason:
                 result = self._result(outcome="unresumable", summary=str(reason))
-            except (Failure, OSError) as reason:
+            except (Failure, GitError, OSError) as reason:
                 result = self._result(outcome="failed", summary=str(reason))
         if result.outcome in ("failed", "unresumable"):
             self._lease.say(result.summary)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from patchgate.host.git import INERT, Config, GitFailure, as_variables, git
 from patchgate.host.processes import Failure
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.git import INERT, Config, GitError, config_variables, git_text
 from patchgate_runtime.redaction import remember_secret
 
 _TRANSPORT = ("credential.", "http.", "ssh.", "protocol.", "core.sshcommand", "core.askpass")
@@ -34,10 +34,10 @@ class Clone:
     @classmethod
     async def read(cls, path: Path) -> Self:
         try:
-            fetch_url = await git(path, os.environ, "remote", "get-url", "origin")
-            push_url = await git(path, os.environ, "remote", "get-url", "--push", "origin")
-            listed = await git(path, os.environ, "config", "--list", "-z")
-        except (GitFailure, OSError) as error:
+            fetch_url = await git_text("remote", "get-url", "origin", cwd=path, env=os.environ)
+            push_url = await git_text("remote", "get-url", "--push", "origin", cwd=path, env=os.environ)
+            listed = await git_text("config", "--list", "-z", cwd=path, env=os.environ)
+        except (GitError, OSError) as error:
             raise SetupError(f"{path} is not a clone with an origin ({error}). Name one that is.") from None
         for url in (fetch_url, push_url):
             if url.startswith(("http://", "https://")):
@@ -103,10 +103,10 @@ class Remote:
             (folder / "HEAD").write_text("ref: refs/heads/none\n")
             (folder / "objects").symlink_to(self.objects)
             (folder / "refs").symlink_to(self._refs)
-            variables = {**os.environ, **as_variables(self.clone.transport + INERT)}
+            variables = {**os.environ, **config_variables(self.clone.transport + INERT)}
             variables |= {"GIT_DIR": name, "GIT_CONFIG_GLOBAL": os.devnull}
             if also:
                 # The variable is a list, which a colon in the path would split.
                 (folder / "also").symlink_to(also)
                 variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = "also"
-            return await git(folder, variables, *arguments)
+            return await git_text(*arguments, cwd=folder, env=variables)

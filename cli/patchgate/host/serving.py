@@ -20,6 +20,7 @@ from patchgate.host.remote import Clone, Remote, repository_of
 from patchgate.locking import alone_in
 from patchgate_contracts.hosts import Offer, Work
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.git import GitError
 from patchgate_runtime.redaction import redact
 
 RETRY_S = 2
@@ -53,7 +54,7 @@ async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remo
     remote = Remote(clone, folder / "projects" / segment(key))
     try:
         await remote.default_branch()
-    except Failure as error:
+    except (Failure, GitError) as error:
         raise SetupError(redact(f"Cannot read the origin of {path} without a prompt. {error}")) from None
     return key, remote
 

@@ -6,8 +6,8 @@ The agent controls its configuration, so git runs here with the agent's environm
 from collections.abc import Mapping
 from pathlib import Path
 
-from patchgate.host.git import INERT, GitFailure, as_variables, git
 from patchgate.host.remote import Remote, Tips
+from patchgate_runtime.git import INERT, GitError, config_variables, git_text
 
 _NOBODY = [("user.name", "patchgate agent"), ("user.email", "agent@patchgate.invalid")]
 
@@ -21,7 +21,7 @@ class Worktree:
         # `git config --global` lands in the folder, and the user's own file is not read.
         self.variables = {
             **variables,
-            **as_variables(self._config),
+            **config_variables(self._config),
             "GIT_CONFIG_GLOBAL": str(folder / "gitconfig"),
         }
 
@@ -71,11 +71,12 @@ class Worktree:
     async def _holds(self, *arguments: str) -> bool:
         try:
             await self._git(*arguments)
-        except GitFailure:
+        except GitError:
             return False
         return True
 
     async def _git(self, *arguments: str) -> str:
         # Naming both keeps git from finding some repository above, should the agent have removed this one.
         place = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
-        return await git(self.path, self.variables | as_variables(self._config + INERT) | place, *arguments)
+        variables = self.variables | config_variables(self._config + INERT) | place
+        return await git_text(*arguments, cwd=self.path, env=variables)

@@ -11,7 +11,6 @@ from patchgate_policy.core import projects
 from patchgate_policy.core.names import is_key, repository_name
 from patchgate_policy.core.state import IssueState, Outcome, ProjectState, PullRequestState
 from patchgate_policy.tables import IssueRow, ProjectRow, PullRequestRow, Table
-from patchgate_runtime.lookup import find
 from patchgate_runtime.transaction import Transaction
 
 
@@ -92,7 +91,7 @@ class Records:
 
     def _state(self, table: type[Table], *key: object) -> str | None:
         if (table, key) not in self._rows:
-            self._rows[table, key] = find(self._session, table, *key)
+            self._rows[table, key] = self._session.get(table, key)
         return getattr(self._rows[table, key], "state", None)
 
 

@@ -10,7 +10,6 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.whereabouts import resume
 from patchgate_publisher.records import standing_reviews, withdraw
 from patchgate_publisher.tables import PullRequest, Repository, RoundReview
-from patchgate_runtime.lookup import find
 from patchgate_runtime.transaction import Transaction
 
 
@@ -23,7 +22,7 @@ def start_up(tx: Transaction) -> None:
 
 
 def watch(tx: Transaction, order: WatchRepository) -> None:
-    repository = find(tx.session, Repository, order.project)
+    repository = tx.session.get(Repository, order.project)
     if repository is None:
         since = int(tx.now.timestamp())
         repository = Repository(
@@ -55,7 +54,7 @@ def withdraw_requests(tx: Transaction, order: WithdrawRequestedChanges) -> None:
 
 
 def show_gate(tx: Transaction, order: ShowGate) -> None:
-    row = find(tx.session, PullRequest, order.project, order.number)
+    row = tx.session.get(PullRequest, (order.project, order.number))
     if row is None:
         # Its facts were injected, or our tables are younger than the sender's.
         row = PullRequest(
@@ -73,7 +72,7 @@ def show_gate(tx: Transaction, order: ShowGate) -> None:
 
 
 def _review_of(tx: Transaction, order: PostReview | CancelPost) -> RoundReview:
-    review = find(tx.session, RoundReview, order.round_id)
+    review = tx.session.get(RoundReview, order.round_id)
     if review is None:
         review = RoundReview(round_id=order.round_id, project=order.project, number=order.number)
         tx.session.add(review)

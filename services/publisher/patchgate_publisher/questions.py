@@ -15,7 +15,6 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.workers import Workers
 from patchgate_publisher.tables import Job, PullRequest, Repository
 from patchgate_runtime.errors import Outage
-from patchgate_runtime.lookup import find
 from patchgate_runtime.store import Store
 
 # Less than the asker waits, so that it hears the cause.
@@ -49,12 +48,12 @@ async def read_pull_request(store: Store, workers: Workers, request: ReadPullReq
 
 
 def _answer(session: Session, request: ReadPullRequest, job_id: int) -> PullRequestFacts | None:
-    repository = find(session, Repository, request.project)
+    repository = session.get(Repository, request.project)
     if repository and repository.problem and not repository.reachable:
         raise Refused("unavailable", repository.problem)
-    if repository is None or find(session, Job, job_id) is not None:
+    if repository is None or session.get(Job, job_id) is not None:
         return None
-    row = find(session, PullRequest, request.project, request.number)
+    row = session.get(PullRequest, (request.project, request.number))
     if row and (facts := row.facts):
         return facts
     raise Refused("not_found", f"{repository.name} has no pull request {request.number}. Check its number.")

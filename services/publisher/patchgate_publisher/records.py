@@ -12,7 +12,6 @@ from patchgate_publisher.github.credentials import Access
 from patchgate_publisher.jobs.kinds import Dismiss, Gate
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.tables import PullRequest, Repository, RoundReview
-from patchgate_runtime.lookup import fetch, find
 from patchgate_runtime.transaction import Transaction
 
 _REVIEWS = select(RoundReview).filter_by(project=bindparam("project"), number=bindparam("number"))
@@ -49,7 +48,7 @@ def announce(tx: Transaction, repository: Repository) -> None:
 
 
 def note_features(tx: Transaction, project: str, working: Mapping[Feature, bool]) -> None:
-    repository = fetch(tx.session, Repository, project)
+    repository = tx.session.get_one(Repository, project)
     disabled = {name: remedy for name, remedy in repository.disabled.items() if name not in working}
     disabled |= {feature: OFF[feature] for feature, works in working.items() if not works}
     if disabled != repository.disabled:
@@ -59,7 +58,7 @@ def note_features(tx: Transaction, project: str, working: Mapping[Feature, bool]
 
 def observe(tx: Transaction, project: str, pull: Pull) -> PullRequest:
     """Records where a pull request stands, and takes back what we said of code that it no longer holds."""
-    row = find(tx.session, PullRequest, project, pull.number)
+    row = tx.session.get(PullRequest, (project, pull.number))
     standing = (pull.sha, pull.base, pull.state == "open", pull.draft)
     if row is None:
         row = PullRequest(project=project, number=pull.number, sha=pull.sha, base=pull.base, open=False)
@@ -90,7 +89,7 @@ def withdraw(tx: Transaction, review: RoundReview, reason: str) -> None:
 
 
 def hear(tx: Transaction, project: str, number: int, keys: Sequence[str]) -> None:
-    if row := find(tx.session, PullRequest, project, number):
+    if row := tx.session.get(PullRequest, (project, number)):
         row.heard = list(dict.fromkeys([*row.heard, *keys]))
 
 

@@ -27,7 +27,6 @@ from patchgate_publisher.settings import Settings
 from patchgate_publisher.tables import Repository, SigningKey
 from patchgate_runtime.errors import Outage
 from patchgate_runtime.http import bind, serving
-from patchgate_runtime.lookup import find
 from patchgate_runtime.store import Store
 from patchgate_runtime.transaction import Transaction
 
@@ -55,7 +54,7 @@ class GitEndpoint:
             yield
 
     async def grant(self, request: GrantSource) -> Source:
-        repository = await self._store.read(lambda session: find(session, Repository, request.project))
+        repository = await self._store.read(lambda session: session.get(Repository, request.project))
         if repository is None:
             raise Refused("not_found", f"The publisher knows no project {request.project}.")
         if not repository.reachable or repository.id is None:
@@ -80,7 +79,7 @@ class GitEndpoint:
             claims = jwt.decode(ticket, self._key, ["HS256"], {"require": ["exp"]})
         except jwt.PyJWTError:
             raise HTTPException(401, "The ticket is missing, forged or expired. Ask for a new one.") from None
-        repository = await self._store.read(lambda session: find(session, Repository, claims["sub"]))
+        repository = await self._store.read(lambda session: session.get(Repository, claims["sub"]))
         if (
             repository is None
             or not repository.id == claims["repository"] == request.path_params["repository_id"]

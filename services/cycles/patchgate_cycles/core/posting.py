@@ -17,6 +17,7 @@ from patchgate_contracts.publishing import (
 from patchgate_cycles.core import cycles, findings, rounds
 from patchgate_cycles.core.state import Issue, PullRequest, Round
 from patchgate_cycles.core.turn import MAX_REASON_CHARS, Turn
+from patchgate_runtime.backoff import backoff_s
 
 ANSWER_PATIENCE_S = 15
 FACTS_PATIENCE_S = 5
@@ -100,7 +101,7 @@ def stale(turn: Turn, message: PostStale) -> None:
         if live.overtaken:
             _abandon(turn, pr, live)
         else:
-            live.wait_until = turn.after(FACTS_PATIENCE_S * 2 ** min(live.post - 1, 8))
+            live.wait_until = turn.after(backoff_s(live.post, FACTS_PATIENCE_S, 256 * FACTS_PATIENCE_S))
 
 
 def awaits_permission(round_: Round) -> bool:

@@ -84,7 +84,3 @@ def choose(
         projects[job.project] += 1
         sides[job.side] += 1
     return choice
-
-
-def backoff_s(tries: int, first_s: float, longest_s: float) -> float:
-    return min(first_s * 2.0 ** min(tries - 1, 30), longest_s)

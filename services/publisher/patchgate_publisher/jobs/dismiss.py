@@ -8,7 +8,6 @@ from patchgate_publisher.jobs.kinds import Dismiss
 from patchgate_publisher.jobs.work import Outcome, Work
 from patchgate_publisher.records import reviews_of
 from patchgate_publisher.tables import RoundReview
-from patchgate_runtime.lookup import fetch
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
 
@@ -35,6 +34,6 @@ async def dismiss(work: Work, task: Dismiss) -> Outcome:
 
     def record(tx: Transaction) -> None:
         for round_id in gone:
-            fetch(tx.session, RoundReview, round_id).standing = None
+            tx.session.get_one(RoundReview, round_id).standing = None
 
     return record

@@ -13,7 +13,6 @@ from patchgate_publisher.jobs.kinds import Gate
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import pull_requests_at
 from patchgate_publisher.tables import Check
-from patchgate_runtime.lookup import find
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
 
@@ -32,7 +31,7 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
     def load(session: Session) -> tuple[list[Claim], Check | None]:
         rows = pull_requests_at(session, work.project, task.sha)
         claims = [Claim(row.number, row.head, row.open and not row.draft, row.gate) for row in rows]
-        return claims, find(session, Check, work.project, task.sha)
+        return claims, session.get(Check, (work.project, task.sha))
 
     claims, check = await work.read(load)
     shown = _UNKNOWN if work.repeated else Shown.model_validate_json(check.shown_json) if check else None

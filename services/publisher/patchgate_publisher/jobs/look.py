@@ -19,7 +19,6 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import moved, observe, reviews_of, withdraw
 from patchgate_publisher.tables import PullRequest, RoundReview
-from patchgate_runtime.lookup import find
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -37,7 +36,7 @@ class _Reading:
 async def look(work: Work, task: Look) -> Outcome:
     row, rounds = await work.read(
         lambda session: (
-            find(session, PullRequest, work.project, task.number),
+            session.get(PullRequest, (work.project, task.number)),
             reviews_of(session, work.project, task.number),
         )
     )
@@ -157,7 +156,7 @@ def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
     row = observe(tx, work.project, reading.pull)
     row.heard_until = reading.heard_until
     for review in reading.forgotten:
-        if find(tx.session, RoundReview, review.round_id) is None:
+        if tx.session.get(RoundReview, review.round_id) is None:
             tx.session.add(review)
             if review.standing == "APPROVED" and review.sha != row.sha:
                 withdraw(tx, review, moved(reading.pull))
@@ -177,6 +176,6 @@ def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
 
 def _forget(tx: Transaction, work: Work, number: int) -> None:
     """If it is the repository that is out of reach, its first reconcile afterwards looks again."""
-    if row := find(tx.session, PullRequest, work.project, number):
+    if row := tx.session.get(PullRequest, (work.project, number)):
         row.open = False
     put(tx, work.project, Reconcile(locate=True), work.settings.reconcile_s)

@@ -17,7 +17,6 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import NotYet, Outcome, Work
 from patchgate_publisher.records import hear, moved, observe, review_key, standing_reviews, withdraw
 from patchgate_publisher.tables import RoundReview
-from patchgate_runtime.lookup import fetch
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
 
@@ -48,7 +47,7 @@ class _Posting:
 
     async def run(self) -> Outcome:
         order = self._order
-        row = await self._work.read(lambda session: fetch(session, RoundReview, order.round_id))
+        row = await self._work.read(lambda session: session.get_one(RoundReview, order.round_id))
         if row.review_id:
             return lambda tx: tx.send(ReviewPosted(review_id=row.review_id, url=row.url, **self._about))
         if row.sends and (review := await self._search(row.in_doubt_until)):
@@ -194,7 +193,7 @@ class _Posting:
         put(tx, self._order.project, Look(number=pull.number, insist=True))
 
     def _row(self, tx: Transaction) -> RoundReview:
-        return fetch(tx.session, RoundReview, self._order.round_id)
+        return tx.session.get_one(RoundReview, self._order.round_id)
 
 
 def _may_blame_comments(denied: Denied) -> bool:

@@ -10,7 +10,6 @@ from patchgate_publisher.core.scheduling import PROJECT_SLOTS, Choice, Entry, ch
 from patchgate_publisher.jobs.kinds import Coalescing, Reconcile, Task
 from patchgate_publisher.tables import Repository
 from patchgate_runtime import telemetry
-from patchgate_runtime.lookup import fetch
 from patchgate_runtime.transaction import Transaction
 
 _INSERT = text(
@@ -111,7 +110,7 @@ def select_jobs(tx: Transaction, free: int, served: dict[str, float], write_s: f
 def claim(tx: Transaction, job: Entry, lease_s: float) -> Claim:
     lease = uuid.uuid4().hex
     row = _run(tx, _CLAIM, id=job.id, lease=lease, until=tx.now.timestamp() + lease_s).one()
-    repository = fetch(tx.session, Repository, job.project)
+    repository = tx.session.get_one(Repository, job.project)
     return Claim(job.id, lease, row.kind, row.payload, row.tries, row.traceparent, repository)
 
 

@@ -18,7 +18,6 @@ from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import access_to
 from patchgate_publisher.tables import PullRequest
-from patchgate_runtime.lookup import find
 from patchgate_runtime.transaction import Transaction
 
 RECONCILES_PER_LOCATE = 10
@@ -63,7 +62,7 @@ async def _compare(work: Work, listed: list[Pull]) -> Outcome:
         for number in changed:
             put(tx, work.project, Look(number=number, ci=True))
         for polled in due:
-            row, now = find(tx.session, PullRequest, work.project, polled.number), tx.now.timestamp()
+            row, now = tx.session.get(PullRequest, (work.project, polled.number)), tx.now.timestamp()
             if row and row.ci_due_at == polled.ci_due_at and (facts := row.facts):
                 row.ci_due_at = now + ci_poll_delay(
                     facts.ci, now - row.ci_changed_at, work.settings.reconcile_s

@@ -11,14 +11,13 @@ from patchgate_publisher.jobs.kinds import Dismiss, Gate, Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.records import announce
 from patchgate_publisher.tables import Check, PullRequest, Repository, RoundReview
-from patchgate_runtime.lookup import fetch
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
 
 def lose(tx: Transaction, known: Repository, task: Reconcile, problem: str) -> None:
-    repository = fetch(tx.session, Repository, known.project)
+    repository = tx.session.get_one(Repository, known.project)
     if repository.named != known.named:
         return
     _keep_baseline(tx, repository, task)
@@ -30,7 +29,7 @@ def lose(tx: Transaction, known: Repository, task: Reconcile, problem: str) -> N
 
 
 def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) -> Repository:
-    repository, access = fetch(tx.session, Repository, known.project), found.access
+    repository, access = tx.session.get_one(Repository, known.project), found.access
     if repository.named != known.named:
         return repository
     if repository.id not in (None, access.id):

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from patchgate_publisher.core.answers import Away, Denied, Limited, Lost
-from patchgate_publisher.core.scheduling import SLOTS, backoff_s
+from patchgate_publisher.core.scheduling import SLOTS
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.jobs import queue
 from patchgate_publisher.jobs.kinds import Reconcile, Task
@@ -17,6 +17,7 @@ from patchgate_publisher.jobs.work import LeaseLost, NotYet, Outcome, Work, noth
 from patchgate_publisher.records import lock, note_features
 from patchgate_publisher.settings import Settings
 from patchgate_runtime import telemetry
+from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.errors import Outage
 from patchgate_runtime.logs import logged_as
 from patchgate_runtime.store import Store
