@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+# Where a sandbox holds the commit.
+CHECKOUT = "/src"
+
 Status = Literal["added", "modified", "deleted", "renamed"]
 Content = Literal["text", "binary", "submodule", "symlink", "lfs"]
 HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-CHECKOUT = "/src"
+from patchgate_runner.core.change import CHECKOUT as CHECKOUT
+
 # The shell's statuses for a program that cannot be run, or is not there.
 CANNOT_START = (126, 127)
 
