@@ -127,6 +127,10 @@ def test_retries_and_namesakes(name, attempts, expected):
     assert list(states(read(suite(name, *(case("x", each) for each in attempts)))).values()) == expected
 
 
+def test_nodes_classname_alone_does_not_rule_out_a_retry():
+    assert states(read(suite("a", case("x", FAILED, "test"), case("x", "", "test")))) == {"a::x": "retried"}
+
+
 @pytest.mark.parametrize("runner", ["jest tests", "vitest tests", "Mocha Tests"])
 def test_a_namesake_is_no_retry_where_the_runner_does_not_list_attempts(runner):
     results = read(suite("Cart", case("x", FAILED), case("x")), more=f'name="{runner}"')

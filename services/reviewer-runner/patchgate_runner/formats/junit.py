@@ -99,12 +99,20 @@ def _add(elements: list[Element], path: tuple[str, ...], root: Element, results:
         results.cut_short = "stopped at an internal error of pytest"
     elif by_pytest:
         cases = [_last_attempt(cases)]
-    elif name and classname not in (_NODE, name) and root.get("name") not in _NEVER_REPEAT:
+    elif _may_be_repeated(first, root):
         *earlier, last = cases
         if last.state == "passed" and all(case.state == "failed" for case in earlier):
             cases = [_last_attempt(cases)]
     for case in cases:
         results.add(_identity(first, path, case), case)
+
+
+def _may_be_repeated(element: Element, root: Element) -> bool:
+    """False where a second element of this name is sure to be another test."""
+    name, classname = element.get("name"), element.get("classname")
+    # Only Node repeats a failure as an attribute, and Jest uses the name as the classname.
+    by_node = classname == _NODE and "failure" in element.attrib
+    return bool(name) and name != classname and not by_node and root.get("name") not in _NEVER_REPEAT
 
 
 def _last_attempt(attempts: list[Case]) -> Case:
