@@ -217,11 +217,11 @@ async def test_the_base_branchs_configuration_governs_and_the_edit_is_pointed_ou
 
 async def test_edits_to_what_steers_agents_and_files_that_nobody_read_are_listed(tmp_path):
     steering = {".claude/settings.json": "{}", ".codex/config.toml": "", ".gitattributes": "* -diff\n"}
-    report = await review_of(tmp_path, SHOP, {**steering, "logo.png": b"\0\1", "app.min.js": "a()"})
+    report = await review_of(tmp_path, SHOP, {**steering, "logo.png": b"\0\1", "yarn.lock": "a"})
 
     edited, unread = report.notes
     assert all(path in edited for path in steering)
-    assert unread == "Listed, but not read: app.min.js (minified), logo.png (binary)."
+    assert unread == "Listed, but not read: logo.png (binary), yarn.lock (lock file)."
     assert report.complete
 
 

@@ -127,7 +127,7 @@ async def test_only_the_base_branchs_rules_leave_files_out(tmp_path):
         "api/by_hand.py": None,
         "web/yarn.lock": "lock file",
         "special.lock": None,
-        "web/app.min.js": "minified",
+        "web/app.min.js": None,
         "sly.py": None,
         ".gitattributes": None,
     }

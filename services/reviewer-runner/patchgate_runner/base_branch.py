@@ -3,7 +3,7 @@
 import asyncio
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from patchgate_runner import detection
 from patchgate_runner.config import file as config
@@ -63,7 +63,7 @@ def governs_reviews(path: str) -> bool:
 
 
 def _marked(files: Sequence[FileChange], left_out: Exclusions) -> tuple[FileChange, ...]:
-    return tuple(replace(file, left_out=left_out.reason(file.path)) for file in files)
+    return tuple(left_out.mark(file) for file in files)
 
 
 def _present(tree: Tree, folders: Sequence[str], names: Sequence[str]) -> list[str]:

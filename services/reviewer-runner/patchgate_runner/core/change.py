@@ -26,8 +26,10 @@ class FileChange:
     # The first and last head line of each hunk, context included.
     hunks: tuple[tuple[int, int], ...] = ()
     added_lines: frozenset[int] = frozenset()
-    # Why the base branch's rules keep it from the model: a lock file, generated, minified or ignored.
+    # Why it is kept from the model with no consequence: a lock file, generated, vendored or ignored.
     left_out: str | None = None
+    # Why the model cannot be shown source that it ought to read. It follows the path in a sentence.
+    unshown: str | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:

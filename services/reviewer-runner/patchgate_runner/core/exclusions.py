@@ -1,16 +1,21 @@
-"""Which changed files the model is not shown. Only names and the base branch decide, never the contents."""
+"""Which changed files the model is not shown. A name that a change's author chose never decides."""
 
 import shlex
 from collections.abc import Mapping, Sequence
-from posixpath import dirname
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from posixpath import basename, dirname
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-_LOCK_FILES = ["*.lock", "*.lockb", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum"]
-_BY_NAME = {
-    "lock file": GitIgnoreSpec.from_lines(_LOCK_FILES),
-    "minified": GitIgnoreSpec.from_lines(["*.min.js", "*.min.mjs", "*.min.css", "*.js.map", "*.css.map"]),
-    "generated": GitIgnoreSpec.from_lines(["*.pb.go", "*_pb2.py", "*_pb2.pyi", "*_pb2_grpc.py", "*.pb.cc"]),
+from patchgate_runner.core.change import FileChange
+
+_LOCK_FILES = {
+    *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"),
+    *("deno.lock", "poetry.lock", "uv.lock", "pdm.lock", "Pipfile.lock", "pylock.toml", "pixi.lock"),
+    *("go.sum", "go.work.sum", "Cargo.lock", "Gemfile.lock", "composer.lock", "gradle.lockfile"),
+    *("packages.lock.json", "Podfile.lock", "Package.resolved", "pubspec.lock", "flake.lock"),
 }
 # What an attribute says about a reason to leave a file out.
 _ATTRIBUTES = {
@@ -25,31 +30,47 @@ _ATTRIBUTES = {
 }
 
 
+class _Rule(NamedTuple):
+    pattern: GitIgnoreSpec
+    last_part: str
+    reason: str
+    holds: bool
+
+    def matches(self, path: str) -> bool:
+        # Unlike in .gitignore, *.gen says nothing about the files in a folder called x.gen.
+        return self.pattern.match_file(path) and fnmatchcase(basename(path), self.last_part or "*")
+
+
 class Exclusions:
     def __init__(self, ignore: Sequence[str], attributes: Mapping[str, str]) -> None:
         """`attributes` holds the text of .gitattributes files, by their path."""
         self._ignored = GitIgnoreSpec.from_lines(ignore)
         self._rules = [
-            (dirname(path), *rule)
-            for path in sorted(attributes, key=len)
-            for rule in _rules(attributes[path])
+            (dirname(path), rule) for path in sorted(attributes, key=len) for rule in _rules(attributes[path])
         ]
+
+    def mark(self, file: FileChange) -> FileChange:
+        """A renamed file is left out only if it was left out before."""
+        was, now = self.reason(file.paths[0]), self.reason(file.path)
+        if was and not now:
+            return replace(file, unshown="was moved from a path that reviews leave out")
+        return replace(file, left_out=now if was else None)
 
     def reason(self, path: str) -> str | None:
         if self._ignored.match_file(path):
             return "ignored"
         stated = {
-            reason: holds
-            for folder, pattern, reason, holds in self._rules
+            rule.reason: rule.holds
+            for folder, rule in self._rules
             if not folder or path.startswith(f"{folder}/")
-            if pattern.match_file(path[len(folder) :].lstrip("/"))
+            if rule.matches(path[len(folder) :].lstrip("/"))
         }
         if stated:
             return next((reason for reason, holds in stated.items() if holds), None)
-        return next((reason for reason, names in _BY_NAME.items() if names.match_file(path)), None)
+        return "lock file" if basename(path) in _LOCK_FILES else None
 
 
-def _rules(text: str) -> list[tuple[GitIgnoreSpec, str, bool]]:
+def _rules(text: str) -> list[_Rule]:
     rules = []
     for line in text.splitlines():
         if "linguist-" not in line or line.lstrip().startswith(("#", "!")):
@@ -59,5 +80,9 @@ def _rules(text: str) -> list[tuple[GitIgnoreSpec, str, bool]]:
             matcher = GitIgnoreSpec.from_lines([pattern])
         except ValueError:
             continue  # Git passes over a line that it cannot read, too.
-        rules += [(matcher, *_ATTRIBUTES[name]) for name in attributes if name in _ATTRIBUTES]
+        rules += [
+            _Rule(matcher, basename(pattern), *_ATTRIBUTES[name])
+            for name in attributes
+            if name in _ATTRIBUTES
+        ]
     return rules

@@ -54,6 +54,7 @@ def _rewritten(report: Report, prose: Callable[[str], str], code: Callable[[str]
             "summary": prose(report.summary),
             "findings": [_rewritten_finding(finding, prose, code) for finding in report.findings],
             "steps": [step.model_copy(update={"detail": prose(step.detail)}) for step in report.steps],
+            "hunks": {code(path): spans for path, spans in report.hunks.items()},
             "notes": [prose(note) for note in report.notes],
             "omissions": [prose(omission) for omission in report.omissions],
         }
@@ -68,6 +69,7 @@ def _rewritten_finding(finding: Finding, prose: Callable[[str], str], code: Call
     return finding.model_copy(
         update={
             "title": prose(finding.title),
+            "path": finding.path and code(finding.path),
             "detail": prose(finding.detail),
             "evidence": prose(finding.evidence),
             "test": finding.test and code(finding.test),

@@ -3,26 +3,19 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runtime.git import INERT, Config, GitError, GitOutputTooLarge, config_variables, run_git
 
-MAX_OUTPUT_BYTES = 128 * 2**20
 TREES_KEPT = 4
 # An empty attr.tree stops the versions of git that would take attributes from a bare repository's HEAD.
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.attributesFile=/dev/null",
-    "attr.tree=",
-)
+_SETTINGS: Config = [*INERT, ("core.attributesFile", os.devnull), ("attr.tree", "")]
 _ISOLATION = {
     "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_NO_LAZY_FETCH": "1",
@@ -31,8 +24,8 @@ _ISOLATION = {
 
 
 class GitFailed(ReviewFailed):
-    def __init__(self, command: str, status: int, message: str) -> None:
-        super().__init__(f"git {command} failed: {' '.join(message.split()) or f'exit status {status}'}")
+    def __init__(self, message: str, status: int | None) -> None:
+        super().__init__(message)
         self.status = status
 
 
@@ -54,42 +47,25 @@ _recent_trees: dict[tuple[Path, str], Tree] = {}
 class GitRepository:
     git_dir: Path
 
-    async def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        process = await asyncio.create_subprocess_exec(
-            "git",
-            f"--git-dir={self.git_dir.absolute()}",
-            *(word for setting in _SETTINGS for word in ("-c", setting)),
-            *args,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env={"PATH": os.environ.get("PATH", os.defpath), **_ISOLATION, **(env or {})},
-            cwd="/",
-        )
-        assert process.stdin and process.stdout and process.stderr
-        process.stdin.write(stdin)
-        process.stdin.close()
-        complaints = asyncio.ensure_future(process.stderr.read())
-        output = bytearray()
+    async def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        config: Config | None = None,
+    ) -> bytes:
+        settings = config_variables([*_SETTINGS, *(config or ())])
+        variables = {"PATH": os.environ.get("PATH", os.defpath), **_ISOLATION, **settings, **(env or {})}
         try:
-            while chunk := await process.stdout.read(2**20):
-                output += chunk
-                if len(output) > MAX_OUTPUT_BYTES:
-                    raise ReviewFailed(
-                        f"git {args[0]} gave more than {MAX_OUTPUT_BYTES >> 20} MiB, which is too much to "
-                        "review. Split the change, or keep large data out of it."
-                    )
-        except BaseException:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.stdout.read()
-            raise
-        finally:
-            message = await complaints
-            status = await process.wait()
-        if status:
-            raise GitFailed(args[0], status, message.decode(errors="replace"))
-        return bytes(output)
+            return await run_git(
+                f"--git-dir={self.git_dir.absolute()}", *args, cwd=Path("/"), env=variables, stdin=stdin
+            )
+        except GitOutputTooLarge as error:
+            raise ReviewFailed(
+                f"{error} That is too much to review. Split the change, or keep large data out of it."
+            ) from None
+        except GitError as error:
+            raise GitFailed(str(error), error.status) from None
 
     async def commit_id(self, name: str) -> str:
         if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
@@ -112,7 +88,7 @@ class GitRepository:
         """`commit` is a full id."""
         if (tree := _recent_trees.pop((self.git_dir, commit), None)) is None:
             listing = await self.git("ls-tree", "-r", "-z", "--end-of-options", commit)
-            tree = await asyncio.to_thread(_entries, listing) if len(listing) > 200_000 else _entries(listing)
+            tree = await asyncio.to_thread(_entries, listing)
         _recent_trees[self.git_dir, commit] = tree
         if len(_recent_trees) > TREES_KEPT:
             del _recent_trees[next(iter(_recent_trees))]
@@ -135,14 +111,31 @@ class GitRepository:
             at = start + int(size) + 1
         return contents
 
-    async def diff(self, old: str, new: str) -> bytes:
-        options = "-r -z --raw --patch --find-renames --no-abbrev --no-ext-diff --no-textconv"
-        return await self.git("diff-tree", *options.split(), "--end-of-options", old, new)
+    async def sizes(self, tree: Tree, paths: Sequence[str]) -> dict[str, int]:
+        """In bytes, for paths that the tree has."""
+        wanted = "".join(f"{tree[path].blob}\n" for path in paths).encode()
+        output = await self.git("cat-file", "--batch-check=%(objectsize)", stdin=wanted)
+        return dict(zip(paths, map(int, output.splitlines()), strict=True))
+
+    async def diff(self, old: str, new: str, *, as_text: str | None = None) -> bytes:
+        """With `as_text`, only that path, and as text whatever it holds."""
+        options = [
+            "-r",
+            "-z",
+            "--raw",
+            "--patch",
+            "--find-renames",
+            "--no-abbrev",
+            "--no-ext-diff",
+            "--no-textconv",
+        ]
+        text, paths = (["--text"], [f":(literal){as_text}"]) if as_text else ([], [])
+        return await self.git("diff-tree", *options, *text, "--end-of-options", old, new, "--", *paths)
 
 
 def _entries(listing: bytes) -> Tree:
     tree = {}
-    for record in listing.decode(errors="replace").split("\0")[:-1]:
+    for record in os.fsdecode(listing).split("\0")[:-1]:
         about, _, path = record.partition("\t")
         mode, _, blob = about.split(" ")
         tree[path] = Entry(mode, blob)

@@ -1,7 +1,7 @@
 """Puts questions to the project's model, side by side and within one run's budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 from patchgate_runner.context import ReviewContext
@@ -39,6 +39,10 @@ class ModelClient:
     ) -> list[Answer[A]]:
         if not questions:
             return []
+        # A file's name need not be UTF-8, and a request must be.
+        questions = [
+            replace(each, prompt=each.prompt.encode(errors="replace").decode()) for each in questions
+        ]
         ask = await asker(self._endpoint)
 
         async def converse(index: int, allowance: Allowance) -> Answer[A]:

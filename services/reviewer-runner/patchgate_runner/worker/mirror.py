@@ -51,21 +51,18 @@ class Mirror:
         refs = f"refs/recent/{place}"
         # In the environment, because any user can read a command line.
         settings = {
-            "GIT_CONFIG_COUNT": "1",
-            "GIT_CONFIG_KEY_0": "http.extraHeader",
-            "GIT_CONFIG_VALUE_0": f"Authorization: Bearer {source.ticket}",
             "GIT_ALLOW_PROTOCOL": "http:https",
-            "GIT_TERMINAL_PROMPT": "0",
             "GIT_HTTP_LOW_SPEED_LIMIT": "1",
             "GIT_HTTP_LOW_SPEED_TIME": "120",
         }
+        ticket = [("http.extraHeader", f"Authorization: Bearer {source.ticket}")]
         wanted = (f"+{head.sha}:{refs}/head", f"+refs/heads/{head.base}:{refs}/base", *also)
         async with locked(self.folder / f"{place}.lock"):
             # A fetch that was killed leaves these, and we hold the only right to this place.
             for stale in (self.git_dir / refs).glob("*.lock"):
                 stale.unlink()
             try:
-                await self._history.git(*_FETCH, "--", source.url, *wanted, env=settings)
+                await self._history.git(*_FETCH, "--", source.url, *wanted, env=settings, config=ticket)
             except GitFailed as error:
                 if _AWAY.search(str(error)):
                     raise Outage(f"The source cannot be fetched just now. {error}") from None

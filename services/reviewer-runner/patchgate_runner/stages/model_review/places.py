@@ -9,6 +9,7 @@ from patchgate_contracts.report import Finding
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import numbered
 from patchgate_runner.llm.answers import Claim
+from patchgate_runner.llm.parts import shown
 from patchgate_runner.sandbox.protocol import CHECKOUT, Workspace
 
 MAX_FILE = 5_000_000
@@ -29,6 +30,7 @@ class Places(AsyncExitStack):
         super().__init__()
         self._context = context
         self._changed = {file.path: file for file in context.change.files}
+        self._spelt = {shown(path): path for path in self._changed if shown(path) not in self._changed}
         self._renamed = {
             file.old_path: file.path for file in context.change.files if file.status == "renamed"
         }
@@ -38,7 +40,7 @@ class Places(AsyncExitStack):
 
     async def finding_from(self, claim: Claim) -> Finding | None:
         """None if the path or the line does not exist."""
-        path = repository_path(claim.path)
+        path = self._spelt.get(claim.path) or repository_path(claim.path)
         if path is None:
             return None
         first, last = sorted((claim.start_line or claim.line, claim.line))

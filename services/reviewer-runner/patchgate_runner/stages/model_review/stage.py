@@ -10,7 +10,7 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.answers import Review
 from patchgate_runner.llm.budget import CHARS_PER_TOKEN, MIN_TURNS, Cap
 from patchgate_runner.llm.client import ModelClient
-from patchgate_runner.llm.parts import Part, shown, split
+from patchgate_runner.llm.parts import Part, shown, split, unshown
 from patchgate_runner.stages.model_review.earlier import Earlier, follow_up, intended, settle
 from patchgate_runner.stages.model_review.places import Places
 from patchgate_runner.stages.model_review.vetting import vet
@@ -39,7 +39,7 @@ async def review_with_model(context: ReviewContext, so_far: Results, checks: Che
         dismissed = [
             await places.follow(each) for each in context.assignment.dismissed_findings if any(claimed)
         ]
-    results.omissions += reading.omissions
+    results.omissions += [*reading.omissions, *unshown(context.change.files)]
     rulings = [ruling for review in reading.reviews for ruling in review.rulings]
     results.fixed += intended(context, so_far, rulings)
     still_open = await settle(client, earlier, rulings, results)
