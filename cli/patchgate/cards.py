@@ -54,11 +54,17 @@ def issue(shown: Any) -> None:
                     "Cycle",
                     cycle and "{state}, {attempts_used} of {max_attempts} attempts used".format(**cycle),
                 ),
-                ("Round", latest and (latest["verdict"] if latest["state"] == "posted" else latest["state"])),
+                ("Round", latest and _outcome(latest)),
                 ("Now", each["reason"]),
                 ("You can run", _commands(each["actions"])),
             ]
         )
+
+
+def _outcome(latest: Any) -> Any:
+    if latest["state"] != "posted":
+        return latest["state"]
+    return "held" if latest["held"] else latest["verdict"]
 
 
 def finding(shown: Any) -> None:

@@ -15,15 +15,27 @@ _RULES = {
 
 
 def as_sarif(report: Report) -> dict[str, Any]:
-    rules = [{"id": source, "shortDescription": {"text": text}} for source, text in _RULES.items()]
-    omissions = [{"level": "warning", "message": {"text": text}} for text in report.omissions]
+    stages = {finding.source: f"Found by the {finding.source} stage" for finding in report.findings}
+    rules = [{"id": source, "shortDescription": {"text": text}} for source, text in (stages | _RULES).items()]
+    notifications = [
+        *({"level": "warning", "message": _message(reason)} for reason in report.holds),
+        *({"level": "note", "message": _message(note)} for note in report.already_failing),
+    ]
+    summary = {"verdict", "head", "merge_base", "complete", "held", "behaviour_changes", "removed_tests"}
     run = {
         "tool": {"driver": {"name": "patchgate", "version": version("patchgate"), "rules": rules}},
-        "invocations": [{"executionSuccessful": report.complete, "toolExecutionNotifications": omissions}],
+        "invocations": [
+            {"executionSuccessful": not report.holds, "toolExecutionNotifications": notifications}
+        ],
         "results": [_result(finding) for finding in report.findings],
-        "properties": report.model_dump(include={"verdict", "head", "merge_base", "complete"}),
+        "properties": report.model_dump(include=summary),
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _message(text: str) -> dict[str, str]:
+    # In SARIF's plain text, [words](target) is a link.
+    return {"text": text.replace("](", "\\](")}
 
 
 def _result(finding: Finding) -> dict[str, Any]:
@@ -34,8 +46,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": finding.source,
         "level": _LEVELS[finding.severity],
-        # In SARIF's plain text, [words](target) is a link.
-        "message": {"text": text.replace("](", "\\](")},
+        "message": _message(text),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         "partialFingerprints": {"patchgate/v1": finding.id},
         "properties": {"proof": finding.proof},

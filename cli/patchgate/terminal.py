@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from patchgate_contracts.report import Finding, Report, Step
+from patchgate_contracts.report import Finding, ListedChange, Report, Step
 
 _VERDICTS = {
     "approved": ("Approved", "bold green"),
     "commented": ("Commented", "bold yellow"),
     "changes_requested": ("Changes requested", "bold red"),
 }
+_HELD = ("Held", "bold magenta")
 _SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold blue"}
 _OUTCOMES = {"passed": "green", "failed": "red", "unusable": "yellow", "skipped": "dim"}
 # Control characters, and the marks that reorder text.
@@ -22,6 +23,7 @@ _FINDINGS_IN_FULL = 10
 # One defect often fails many tests, and the first few say all there is to say.
 _IN_FULL_FOR_A_CHECK = 3
 _EVIDENCE_LINES = 12
+_TESTS_NAMED = 3
 # pytest marks the statement that failed, and then the error, in the middle of a long listing.
 _MARKED = re.compile(r"[>E] {3}")
 
@@ -37,12 +39,19 @@ def one_line(text: str) -> str:
 def print_report(report: Report, console: Console | None = None) -> None:
     console = console or Console(highlight=False)
     commits = f"{report.head[:12]} against {report.merge_base[:12]}"
-    console.print(Text.assemble(_VERDICTS[report.verdict], "  ", (one_line(commits), "dim")))
+    verdict = _HELD if report.is_held else _VERDICTS[report.verdict]
+    holds = [_hold(reason) for reason in report.holds]
+    console.print(Text.assemble(verdict, "  ", (one_line(commits), "dim")))
+    for hold in holds if report.is_held else []:
+        console.print(hold, soft_wrap=True)
     console.print(Text(printable(report.summary)), soft_wrap=True)
     _findings(report.findings, console)
+    _section("Also needs a person", [] if report.is_held else holds, console)
+    _section("Behaviour changes", [_change(each) for each in report.behaviour_changes], console)
+    _section("Removed tests", [_change(each) for each in report.removed_tests], console)
+    _section("Already failing", [Text(printable(note)) for note in report.already_failing], console)
     _section("What ran", [_step(step) for step in report.steps], console)
-    _section("Left out, so the review is incomplete", [Text(printable(o)) for o in report.omissions], console)
-    _section("Notes", [Text(printable(note)) for note in report.notes], console)
+    _section("Notes", [Text(printable(note)) for note in report.other_notes], console)
     if report.usage.requests:
         cost = "cost unknown" if report.usage.cost_usd is None else f"${report.usage.cost_usd:.2f}"
         tokens = report.usage.input_tokens + report.usage.output_tokens
@@ -109,6 +118,23 @@ def _code(label: str | None, code: str, console: Console) -> None:
         console.print(Text(f"  {label}"), soft_wrap=True)
     for line in printable(code).splitlines():
         console.print(Text(f"    {line}", "" if label else "dim"), soft_wrap=True)
+
+
+def _hold(reason: str) -> Text:
+    cause, *quoted = printable(reason).splitlines()
+    return Text.assemble(cause, *((f"\n    {line}", "dim") for line in _telling(quoted)))
+
+
+def _change(change: ListedChange) -> Text:
+    place = ":".join(str(each) for each in (change.path, change.path and change.line) if each)
+    more = len(change.tests) - _TESTS_NAMED
+    tests = ", ".join(change.tests[:_TESTS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    said = {"Tests": tests, "Before": change.before, "Now": change.after, "Asked for": change.ruling}
+    return Text.assemble(
+        (f"{one_line(place)} " if place else "", "cyan"),
+        one_line(change.title),
+        *((f"\n  {name}: {one_line(text)}", "dim") for name, text in said.items() if text),
+    )
 
 
 def _step(step: Step) -> Text:

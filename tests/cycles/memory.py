@@ -1,14 +1,12 @@
 """The issue actors with dictionaries in place of a database."""
 
-from pydantic import TypeAdapter
-
 from patchgate_contracts.base import Refused
 from patchgate_cycles.core import actor
 from patchgate_cycles.core.state import Issue
 from patchgate_cycles.core.turn import Turn
+from patchgate_cycles.formats import ISSUE
 
 LEASE_S = 60
-STATE = TypeAdapter(Issue)
 
 
 class Memory:
@@ -21,16 +19,16 @@ class Memory:
 
     def reload(self, issue_id):
         """What a restart does: only what was stored is left."""
-        self.issues[issue_id] = STATE.validate_json(STATE.dump_json(self.issues[issue_id]))
+        self.issues[issue_id] = ISSUE.load(ISSUE.dump(self.issues[issue_id]))
 
     def act(self, issue_id, event, now, *, refusable=True):
-        stored = refusable and STATE.dump_json(self.issues[issue_id])
+        stored = refusable and ISSUE.dump(self.issues[issue_id])
         turn = Turn(self.issues[issue_id], now, LEASE_S, self.reports.__getitem__)
         try:
             answer = actor.step(turn, event)
         except Refused:
             assert stored, "A message was refused, and would go to dead letters."
-            self.issues[issue_id] = STATE.validate_json(stored)
+            self.issues[issue_id] = ISSUE.load(stored)
             raise
         assert not self.reports.keys() & turn.reports.keys(), "A round's report was stored twice."
         self.reports |= turn.reports

@@ -4,7 +4,7 @@ from patchgate_contracts.publishing import CancelPost, PostReview, PostStale, Wi
 from patchgate_contracts.report import Usage
 from patchgate_contracts.runs import CancelRun
 from patchgate_cycles.core import runs
-from tests.cycles.memory import STATE
+from patchgate_cycles.formats import ISSUE
 from tests.cycles.samples import BUG, head
 from tests.cycles.story import ID, RETRY, Story
 
@@ -222,5 +222,5 @@ def test_an_issues_state_stops_growing_however_many_rounds_it_has():
     for n in range(240):
         story.claim()
         story.push(f"cancelled {n}").review("commented", findings=[BUG.model_copy(update={"id": f"{n:04}"})])
-        sizes.append(len(STATE.dump_json(story.push(str(n)).memory.issues[ID])))
+        sizes.append(len(ISSUE.dump(story.push(str(n)).memory.issues[ID])))
     assert sizes[-1] < sizes[120] * 1.01

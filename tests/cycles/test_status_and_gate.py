@@ -85,6 +85,8 @@ def test_the_timeline_has_every_transition_with_its_reason():
         (lambda s: s.finish(), "pending"),
         (lambda s: s.review().push("b", ci="pending"), "pending"),
         (lambda s: s.review("changes_requested"), "failure"),
+        (lambda s: s.review("changes_requested", complete=False), "failure"),
+        (lambda s: s.review("changes_requested", held=["A test was removed."]), "failure"),
         (lambda s: s.review(), "success"),
         (lambda s: s.review("changes_requested").steer(CONTINUE), "neutral"),
         (lambda s: s.crash().crash().steer(CONTINUE), "neutral"),
@@ -100,9 +102,9 @@ def test_the_check_follows_the_first_rule_that_matches(then, state):
     [
         (lambda s: s.person("changes_requested").push("b"), "ann requested changes"),
         (lambda s: s.crash().crash().person("approved"), "The sandbox crashed"),
-        (lambda s: s.review("changes_requested", complete=False), "incomplete"),
+        (lambda s: s.review("commented", complete=False).person("approved"), "incomplete"),
     ],
-    ids=["objection over a round in flight", "failure over an approval", "incomplete over its verdict"],
+    ids=["objection over a round in flight", "failure over an approval", "hold over a person's approval"],
 )
 def test_a_check_that_asks_for_action_outranks_the_rest_and_says_why(then, why):
     story = then(Story().open())

@@ -57,6 +57,22 @@ async def test_a_task_is_composed_and_approved_and_its_log_arrives_live(stack, p
     await expect(page.locator("body")).to_contain_text("Reading cart.py\n" + MARKUP)
 
 
+async def test_a_held_review_needs_a_person_and_shows_its_cause(stack, page):
+    project = await stack.project(
+        {".patchgate.toml": '[[checks]]\nname = "tests"\nrun = "no-such-program"\n'}
+    )
+    pr = project.open()
+    await pr.next_review()
+    await page.goto("/")
+    await expect(page.locator(".need", has_text=project.key)).to_contain_text("Held for a person")
+
+    await open_thread(page, pr)
+
+    await expect(page.locator(".facts")).to_contain_text("Held")
+    await expect(page.locator(".holds")).to_contain_text("no-such-program")
+    await expect(page.get_by_text("The review found nothing to report.")).to_have_count(0)
+
+
 async def test_the_findings_panel_waits_loads_fails_and_after_a_retry_is_empty(stack, page):
     project = await stack.project(wait_for_ci=True, ci_settle_s=600)
     pr = project.open()

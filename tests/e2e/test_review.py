@@ -1,6 +1,9 @@
 """From a signed webhook to one review, through the real stack. Mock GitHub, scripted model."""
 
+from subprocess import PIPE
+
 from patchgate_testkit import model as scripts
+from tests.host.hosts import patchgate
 from tests.support.stack import CART
 from tests.support.waiting import until
 
@@ -38,6 +41,55 @@ async def test_a_broken_test_is_named_and_its_fix_is_approved(stack):
     pr.push({"cart.py": "def total(prices):\n    return sum(prices, 0)\n"})
     assert (await pr.next_review()).state == "APPROVED"
     await pr.gate_shows("success")
+
+
+async def test_a_held_review_asks_for_a_person_and_says_what_to_do(stack):
+    broken = {".patchgate.toml": '[[checks]]\nname = "tests"\nrun = "no-such-program"\n'}
+    project = await stack.project(CHECKED | broken)
+    pr = project.open()
+
+    review = await pr.next_review()
+
+    assert review.state == "COMMENTED" and review.body.startswith("### Held for a person")
+    assert "no-such-program" in review.body and "/patchgate continue" in review.body
+    assert "Held for a person" in (await pr.gate_shows("failure")).text
+    [needing] = await stack.api.items("/issues", project=project.key, attention=True)
+    assert "/patchgate continue" in needing["attention"]
+    wait = await patchgate(stack, stack.admin_token, "wait", needing["id"], stdout=PIPE)
+    assert (await wait.communicate())[0].startswith(b"Held") and wait.returncode == 3
+
+    pr.repo.add_collaborator("maintainer")
+    pr.comment("maintainer", "/patchgate continue")
+    await pr.gate_shows("success")
+    assert await stack.api.items("/issues", project=project.key, attention=True) == []
+
+
+async def test_dismissing_the_only_blocking_finding_unblocks_at_once(stack):
+    stack.reviewer_requests_changes()
+    pr = (await stack.project()).open()
+    review = await pr.next_review()
+    await pr.gate_shows("failure")
+    latest = await stack.api.call("GET", f"/threads/{(await pr.issue())['id']}/pr/review")
+
+    pr.repo.add_collaborator("maintainer")
+    pr.comment("maintainer", f"/patchgate dismiss {latest['round']['findings'][0]['id']}")
+
+    await pr.gate_shows("success")
+    await until(lambda: review.state == "DISMISSED", "the dismissal")
+    await pr.reaches(status="ready_for_review", reason="was dismissed")
+
+
+async def test_a_second_review_that_does_not_approve_withdraws_the_first_ones_approval(stack):
+    pr = (await stack.project()).open()
+    approval = await pr.next_review()
+    await pr.reaches(status="approved")
+    stack.model.script(scripts.review(scripts.finding("cart.py", 2, severity="medium")))
+
+    assert (await pr.act("review")).is_success
+
+    assert (await pr.next_review()).state == "COMMENTED"
+    await until(lambda: approval.state == "DISMISSED", "the dismissal")
+    await pr.reaches(status="ready_for_review")
 
 
 async def test_the_agent_reads_a_file_runs_a_command_and_comments_on_the_right_line(stack):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from patchgate_contracts.facts import Head
-from patchgate_contracts.report import Reproduction, Step
+from patchgate_contracts.report import ListedChange, Reproduction, Step
 from patchgate_publisher.core.people import command_in
 from patchgate_publisher.core.placement import hunks_of, place
 from patchgate_publisher.core.review_text import compose
@@ -34,6 +34,50 @@ def tokens(markdown):
     for token in MARKDOWN.parse(markdown):
         yield token
         yield from token.children or []
+
+
+def test_a_held_review_opens_with_its_cause_and_lists_what_became_of_the_tests():
+    stopped = "The tests check could not start. Fix its command.\nsh: pytest: not found"
+    change = ListedChange(
+        id="c",
+        title="Totals are rounded",
+        check="tests",
+        tests=["test_a", "test_b", "test_c", "test_d"],
+        path="cart.py",
+        line=2,
+        before="passed",
+        after="assert 3 == 2.5",
+        ruling="The description asks for it.",
+    )
+    review = composed(
+        [],
+        verdict="commented",
+        held=[stopped],
+        omissions=[stopped],
+        behaviour_changes=[change],
+        removed_tests=[ListedChange(id="r", title="A test is gone", check="tests", tests=["test_e"])],
+        notes=["It fails at both commits."],
+        already_failing=["It fails at both commits."],
+    )
+
+    assert review["event"] == "COMMENT"
+    assert review["body"].partition("\n\n<sub>")[0] == (
+        "### Held for a person\n\nThe tests check could not start. Fix its command.\n\n"
+        "```text\nsh: pytest: not found\n```\n\n"
+        "To accept this commit as it is, comment `/patchgate continue`.\n\nIn short.\n\n"
+        "**Behaviour changes**\n- Totals are rounded (`cart.py:2`)\n"
+        "  - Tests: `test_a`, `test_b`, `test_c` and 1 more\n"
+        "  - Before: passed\n  - Now: assert 3 == 2.5\n  - Asked for: The description asks for it.\n\n"
+        "**Removed tests**\n- A test is gone\n  - Tests: `test_e`\n\n"
+        "**Already failing**\n- It fails at both commits."
+    )
+
+
+def test_a_blocking_finding_comes_before_a_hold():
+    body = composed([finding()], held=["A test was removed."])["body"]
+    assert body.startswith(
+        "### Changes requested\n\nIn short.\n\n**Also needs a person**\n\nA test was removed."
+    )
 
 
 def test_a_finding_says_what_breaks_and_how_to_see_it():
@@ -116,7 +160,13 @@ def test_huge_text_in_every_field_fits_githubs_limit(filler):
         "reproduction": proof,
     }
     findings = [finding(f"f{n}", line=(5, 15)[n % 2], carried=n > 3, **fields) for n in range(8)]
-    lists = dict.fromkeys(("notes", "omissions", "footnotes"), [huge] * 9)
+    lists = dict.fromkeys(("notes", "already_failing", "footnotes"), [huge] * 9)
+    change = ListedChange(id="c", title=huge, check=huge, tests=[huge] * 9, path=huge, before=huge[:200])
+    lists |= {
+        "held": [f"{huge}\n{huge}"] * 9,
+        "behaviour_changes": [change] * 9,
+        "removed_tests": [change] * 9,
+    }
     steps = [Step(name=huge, outcome="failed", detail=huge)] * 9
     review = composed(findings, summary=huge, model=huge, steps=steps, **lists)
 
@@ -176,7 +226,20 @@ def test_hostile_text_mentions_nobody_loads_nothing_and_forges_nothing(text, oth
     fields = {"title": text, "detail": text, "evidence": other, "suggestion": other, "reproduction": proof}
     findings = [finding(**fields), finding(text, path=other, **fields)]
     steps = [Step(name=text, outcome="passed", detail=other)]
-    review = composed(findings, summary=other, notes=[text], omissions=[other], footnotes=[text], steps=steps)
+    change = ListedChange(
+        id="c", title=text, check=text, tests=[text, other], path=other, before=text, after=other, ruling=text
+    )
+    review = composed(
+        findings,
+        summary=other,
+        notes=[text],
+        held=[other, f"{text}\n{other}"],
+        already_failing=[other],
+        behaviour_changes=[change],
+        removed_tests=[change],
+        footnotes=[text],
+        steps=steps,
+    )
 
     ours = r"</?sub>|</details>|<details><summary>[\w ]+</summary>|<!-- patchgate-[\w-]+:(f1|round-\d+) -->"
     for written in texts(review):

@@ -85,7 +85,7 @@ class CyclesService:
 
     def act(self, issue_id, event, *, refusable=False):
         world = self.world
-        if world.fault() and world.fault():
+        if world.restarts():
             self.memory.reload(issue_id)
         world.oracle.before_turn(self.issues[issue_id])
         turn, answer = self.memory.act(issue_id, event, world.now, refusable=refusable)

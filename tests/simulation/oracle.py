@@ -19,6 +19,8 @@ class Oracle:
         self.free_reviews, self.cycles, self.seen = defaultdict(set), {}, Counter()
         # Issues whose agent exhausted a cycle, and on which nobody has pushed or acted since.
         self.stopped = set()
+        # Pull requests whose one blocking finding is dismissed.
+        self.dismissed = set()
 
     def arrives(self, issue_id, message):
         if isinstance(message, IssueChanged) and (facts := message.facts):
@@ -66,9 +68,9 @@ class Oracle:
                 assert cycle.state != "active" or cycle.attempts_used < issue.policy.max_attempts, (
                     "No exhaustion."
                 )
+        self._check_timeline(turn)
         for message, _ in turn.messages:
             self._check_order(issue, message)
-        self._check_timeline(turn)
         for card in issue.approvals:
             if card.kind == "merge":
                 self._check_merge_card(card, arrived[card.input["number"]])
@@ -102,6 +104,8 @@ class Oracle:
             self._follow_exhaustion(issue, pr, item)
             if item.type == "continued_with_human_review":
                 self.handed_over.add(item.number)
+            elif item.type == "finding_triaged":
+                (self.dismissed.add if "irrelevant" in item.reason else self.dismissed.discard)(item.number)
             elif item.type == "fresh_session":
                 self.owners.pop(issue.id, None)
             elif item.type == "review_queued" and item.actor:
@@ -117,7 +121,7 @@ class Oracle:
                 self.concluded[each.id] = each.state in ("posted", "failed") and (each.cycle_id, each.head)
 
     def _follow_exhaustion(self, issue, pr, item):
-        if item.actor:
+        if item.actor and item.type != "finding_triaged":
             self.stopped.discard(issue.id)
         exhausted = item.type == "review_exhausted" and not pr.moved and pr.cycle.state == "exhausted"
         if exhausted and pr.facts.branch == issue.agent.branch:
@@ -149,6 +153,7 @@ class Oracle:
         assert review.verdict == "changes_requested", "Something other than requested changes was delivered."
         assert review.order.head == self.arrived[issue.id][pr.number].head, "A stale verdict was delivered."
         assert pr.cycle.attempts_used < issue.policy.max_attempts, "The exhausting verdict was delivered."
+        assert pr.number not in self.dismissed, "A dismissed finding was delivered."
         assert pr.latest.id not in self.delivered, "A fix was delivered twice."
         self.delivered.add(pr.latest.id)
 
@@ -163,6 +168,10 @@ class Oracle:
             facts = self.arrived[issue.id][order.number]
             assert order.head == facts.head and not objections(facts), "The check passes over an objection."
             assert order.state != "success" or self._has_our_approval(facts), "An unreviewed head passes."
+            by_people = (facts.number, facts.head) in self.continued or any(
+                each.state == "approved" and each.sha == facts.head.sha for each in facts.reviews
+            )
+            assert by_people or self._has_clean_review(facts), "A held or blocked head passes."
         elif isinstance(order, publishing.MergePullRequest):
             self.seen["merge_ordered"] += 1
             facts = self.arrived[issue.id][order.number]
@@ -174,12 +183,15 @@ class Oracle:
         assert card.input["sha"] == facts.head.sha, "A merge is offered for a head that has moved."
         assert not objections(facts), "A merge is offered over an objection."
         assert facts.ci.state in ("passed", "none"), "A merge is offered before CI has passed."
-        assert any(
+        assert self._has_clean_review(facts), "A merge is offered without a clean review."
+
+    def _has_clean_review(self, facts):
+        return any(
             (review.order.number, review.order.head) == (facts.number, facts.head)
-            and review.order.report.complete
-            and review.order.report.verdict != "changes_requested"
+            and not review.order.report.held
+            and (review.order.report.verdict != "changes_requested" or facts.number in self.dismissed)
             for review in self.github.our_reviews.values()
-        ), "A merge is offered without a clean review."
+        )
 
     def _check_approved(self, issue, facts):
         assert not objections(facts), "Approved over a standing objection."

@@ -7,7 +7,7 @@ from patchgate_contracts.policy import Task
 from patchgate_contracts.publishing import PermissionsAccepted
 from patchgate_contracts.steering import DecideApproval, SetReviewLoop
 from patchgate_contracts.workspace import CreateIssue, UpdateIssue
-from patchgate_cycles.core import approvals, controls, sessions
+from patchgate_cycles.core import approvals, controls, findings, sessions
 
 MAX_PULLS, MAX_TASKS = 3, 2
 SETTINGS = {
@@ -31,6 +31,7 @@ WEIGHTS = {
     "edit": 0.5,
     "review": 3,
     "command": 2,
+    "triage": 2,
     "remark": 1,
     "steer": 3,
     "permission": 1,
@@ -41,8 +42,8 @@ WEIGHTS = {
     "link": 0.5,
     "decide": 6,
     "loop": 2,
-    "change_host": 0.7,
-    "start_fresh": 2,
+    "change_host": 1.2,
+    "start_fresh": 3,
 }
 
 
@@ -182,6 +183,16 @@ class People:
         for issue in list(self.world.cycles.issues.values()):
             if pull.number in issue.pull_requests:
                 self._ask(issue.id, steer)
+
+    def _triage(self, pull):
+        state = self.choose(("irrelevant", "irrelevant", "open", "resolved"))
+
+        def triage(turn):
+            findings.triage(turn, findings.owner(turn.issue, "bug", pull.number), "bug", state, "ann")
+
+        for issue in list(self.world.cycles.issues.values()):
+            if pull.number in issue.pull_requests:
+                self._ask(issue.id, triage)
 
     def _decide(self, _):
         """Mostly a pending card, but also one that was left open in a browser, or with the wrong hash."""

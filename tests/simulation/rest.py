@@ -62,11 +62,31 @@ def _check_pull_request(world, issue, shown, pull):
     reviewed = shown.round and shown.round.head == pull.head and shown.round.state != "cancelled"
     excused = any(holds and words in shown.reason for words, holds in excuses.items())
     assert reviewed or excused, f"A head is not reviewed, and its reason is not true: {shown.reason}"
+    if reviewed and policy.mode == "gate" and shown.round.cycle_id == shown.cycle.id:
+        _check_verdict(world, issue, shown, pull)
     if pull.number in world.oracle.handed_over:
         ours = [each for each in world.github.our_reviews.values() if each.order.number == pull.number]
         assert all(each.dismissed or each.verdict != "changes_requested" for each in ours), (
             "Continue left a block."
         )
+
+
+def _check_verdict(world, issue, shown, pull):
+    """The check, the need for a person and our standing reviews agree with the review of the present head."""
+    ours = {key: each for key, each in world.github.our_reviews.items() if each.order.number == pull.number}
+    latest = ours.get(shown.round.id)
+    if latest is None or pull.number in world.oracle.handed_over or objections(world.publisher.read(pull)):
+        return
+    standing = {each.verdict for each in ours.values() if not each.dismissed}
+    state, dismissed = world.publisher.gates[pull.number].state, pull.number in world.oracle.dismissed
+    assert latest.verdict == "approved" or "approved" not in standing, "An outdated approval stands."
+    if latest.verdict == "changes_requested" and not dismissed:
+        assert state == "failure", "A blocking finding does not fail the check."
+        return
+    if latest.verdict == "changes_requested":
+        assert latest.dismissed and state != "failure", "A dismissed finding still blocks."
+    if latest.order.report.held:
+        assert state == "action_required" and issue.attention, "A held review asks for nobody."
 
 
 def _check_fix(world, issue, view, shown):

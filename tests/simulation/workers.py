@@ -6,6 +6,7 @@ from patchgate_contracts.facts import Head
 from patchgate_contracts.hosts import FinishWork, WorkResult
 from patchgate_contracts.report import Usage
 from patchgate_contracts.runs import CancelRun, RunFailed, RunFinished, RunHandedBack
+from patchgate_contracts.verdict import decide
 from patchgate_cycles.core import runs, sessions
 from tests.cycles.samples import FINDINGS, claim_by, report
 
@@ -53,8 +54,15 @@ class Runner:
         dismissed = {finding.id for finding in run.assignment.dismissed_findings}
         found = [finding for finding in FINDINGS[verdict] if finding.id not in dismissed]
         complete = not found or world.random.random() < 0.9
+        held = ["A test was removed. Restore it."] if not complete or world.random.random() < 0.1 else []
         result = report(
-            run.head, verdict if found else "approved", findings=found, complete=complete, usage=COST
+            run.head,
+            decide(found, "high", could_approve=not held),
+            findings=found,
+            complete=complete,
+            held=held,
+            could_approve=not held,
+            usage=COST,
         )
         return RunFinished(report=result, **about)
 

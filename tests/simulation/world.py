@@ -45,6 +45,9 @@ class World:
     def fault(self):
         return self.random.random() < self.fault_rate
 
+    def restarts(self):
+        return self.fault() and self.fault()
+
     def later(self, seconds, action, *arguments):
         self.at(self.now + timedelta(seconds=seconds), action, *arguments)
 

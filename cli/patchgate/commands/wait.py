@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from patchgate import display
-from patchgate.exits import CHANGES_REQUESTED, NO_VERDICT
+from patchgate.exits import NO_VERDICT, status_of
 from patchgate.remote import WORK, Json, Url, api
 from patchgate_runtime.errors import SetupError
 
@@ -33,7 +33,7 @@ def wait(
     """Wait for a pull request's verdict, and print its findings.
 
     Exits 0 if approved or commented, 1 if changes are requested, 2 on bad usage or configuration, and 3 if
-    there is no verdict.
+    the review is held or there is no verdict.
     """
     from patchgate import terminal, waiting
 
@@ -53,4 +53,4 @@ def wait(
         display.dump(report.model_dump(mode="json"))
     else:
         terminal.print_report(report)
-    raise typer.Exit(CHANGES_REQUESTED if report.verdict == "changes_requested" else 0)
+    raise typer.Exit(status_of(report))

@@ -50,7 +50,7 @@ class PostStale(PostOutcome, Message, to="cycles", by=("publisher",)):
 
 
 class CancelPost(AboutPullRequest, Message, to="publisher", by=("cycles",)):
-    """The round was cancelled. Its review is not posted; if it has been, its verdict is dismissed."""
+    """The round no longer holds. Its review is not posted; if it has been, its verdict is dismissed."""
 
     round_id: str
     reason: str

@@ -117,3 +117,13 @@ class Report(Value):
     @property
     def is_held(self) -> bool:
         return self.verdict != "changes_requested" and (bool(self.held) or not self.complete)
+
+    @property
+    def holds(self) -> list[str]:
+        """The reasons to show, also where a blocking finding outranks them. An incomplete review has one."""
+        reasons = [reason.strip() for reason in self.held or self.omissions if reason.strip()]
+        return reasons or ([] if self.complete and not self.held else ["The review is incomplete."])
+
+    @property
+    def other_notes(self) -> list[str]:
+        return [note for note in self.notes if note not in self.already_failing]

@@ -65,7 +65,8 @@ class RoundSummary(Value):
     cycle_id: str
     head: Head
     state: RoundState
-    verdict: Verdict | None = None
+    verdict: Verdict | None = Field(None, description="As it stands now, without dismissed findings")
+    held: bool = Field(False, description="It comments because it cannot vouch for the change")
     error: str | None = None
     url: str | None = None
     run_id: str | None = Field(None, description="Its latest run")

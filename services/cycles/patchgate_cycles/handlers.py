@@ -20,7 +20,7 @@ from patchgate_contracts.steering import (
 )
 from patchgate_contracts.timers import IssueDue
 from patchgate_contracts.views import Approval, FindingView, IssueView, ReviewLoop
-from patchgate_cycles import queries, rows
+from patchgate_cycles import formats, queries, rows
 from patchgate_cycles.core import actor, approvals, controls, findings, news, sessions, views
 from patchgate_cycles.core.turn import Turn, pull_request
 from patchgate_cycles.issues import Issues
@@ -97,5 +97,5 @@ class Handlers:
 def _approval(tx: Transaction, approval_id: str) -> Approval:
     query = select(rows.approvals.c.view).where(rows.approvals.c.id == rows.key(approval_id).lower())
     if view := tx.session.connection().execute(query).scalar():
-        return Approval.model_validate_json(view)
+        return formats.APPROVAL.load(view)
     raise Refused("not_found", f"There is no approval {approval_id}. List the approvals to see their ids.")

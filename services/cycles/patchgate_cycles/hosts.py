@@ -20,7 +20,7 @@ from patchgate_contracts.hosts import (
 )
 from patchgate_contracts.runs import Lease
 from patchgate_contracts.steering import Changed
-from patchgate_cycles import counts, rows, run_logs
+from patchgate_cycles import counts, formats, rows, run_logs
 from patchgate_cycles.core import sessions
 from patchgate_cycles.dispatch import CLAIMS
 from patchgate_cycles.issues import Issues
@@ -123,7 +123,7 @@ def list_hosts(session: Session, request: ListHosts) -> Page[Host]:
     working = set(session.connection().execute(select(run.host_id).where(run.state == "running")).scalars())
     query = select(column.seq, column.view).where(column.seq > request.position(0)).order_by(column.seq)
     found = session.connection().execute(query.limit(request.limit + 1)).all()
-    hosts = ((seq, Host.model_validate_json(view)) for seq, view in found)
+    hosts = ((seq, formats.HOST.load(view)) for seq, view in found)
     return rows.page(request, ((seq, _as_of_now(host, working=host.id in working)) for seq, host in hosts))
 
 
@@ -141,7 +141,7 @@ def _own_run(tx: Transaction, host_id: str, run_id: str) -> run_logs.RunRecord:
 def _find(tx: Transaction, host_id: str) -> Host | None:
     query = select(rows.hosts.c.view).where(rows.hosts.c.id == rows.storable(host_id))
     view = tx.session.connection().execute(query).scalar()
-    return Host.model_validate_json(view) if view else None
+    return formats.HOST.load(view) if view else None
 
 
 def _get(tx: Transaction, host_id: str) -> Host:
@@ -151,4 +151,4 @@ def _get(tx: Transaction, host_id: str) -> Host:
 
 
 def _store(tx: Transaction, host: Host) -> None:
-    rows.put(tx.session, rows.hosts, host.id, {"view": host.model_dump_json()})
+    rows.put(tx.session, rows.hosts, host.id, {"view": formats.HOST.dump(host)})

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
-from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select
 from sqlmodel import Session
 
@@ -17,19 +16,19 @@ from patchgate_contracts.policy import IssueRecord
 from patchgate_contracts.report import Report
 from patchgate_contracts.steering import Changed
 from patchgate_contracts.timers import IssueDue
-from patchgate_cycles import counts, rows, search
+from patchgate_cycles import counts, formats, rows, search
 from patchgate_cycles.core import actor, views
 from patchgate_cycles.core.state import Issue
 from patchgate_cycles.core.turn import Reports, Turn
 from patchgate_runtime import telemetry
 from patchgate_runtime.logs import logged_as
+from patchgate_runtime.store import Store
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-STATE = TypeAdapter(Issue)
 _LOAD = select(rows.issues).where(rows.issues.c.id == bindparam("id"))
 _SAVE = rows.issues.update().where(rows.issues.c.seq == bindparam("row"))
 _ADD = rows.issues.insert().returning(rows.issues.c.seq)
@@ -57,9 +56,7 @@ def load(session: Session, issue_id: str) -> Stored:
 def stored_reports(session: Session) -> Reports:
     @cache
     def report(round_id: str) -> Report:
-        return Report.model_validate_json(
-            session.connection().execute(_REPORT, {"id": round_id}).scalar_one()
-        )
+        return formats.REPORT.load(session.connection().execute(_REPORT, {"id": round_id}).scalar_one())
 
     return report
 
@@ -88,7 +85,7 @@ class Issues:
         turn = Turn(stored.issue, tx.now, self._lease_s, stored_reports(tx.session))
         answer = actor.step(turn, event)
         due_at = _set_timer(tx, stored, timer_fired)
-        state = STATE.dump_json(turn.issue).decode()
+        state = formats.ISSUE.dump(turn.issue)
         if state != stored.state or due_at != stored.due_at:
             visible = not renewal or bool(turn.timeline)
             seq = _save(tx, stored, state, due_at, visible)
@@ -107,13 +104,22 @@ class Issues:
         for issue_id in ordered:
             self.act(tx, issue_id, event)
 
+    async def upgrade_open(self, store: Store) -> None:
+        """Applies today's rules to the open issues of an earlier version, so that lists and checks follow."""
+        column = rows.issues.c
+        outdated = select(column.id).where(
+            column.shelf.in_(search.OPEN_SHELVES), ~column.state.startswith(formats.ISSUE.prefix)
+        )
+        for issue_id in await store.read(lambda session: session.connection().scalars(outdated).all()):
+            await store.transact(partial(self.act, issue_id=issue_id, event=lambda _: None, renewal=True))
+
 
 def _find(session: Session, issue_id: str) -> Stored | None:
     row = session.connection().execute(_LOAD, {"id": rows.key(issue_id)}).first()
     if row is None:
         return None
     updated_at = datetime.fromtimestamp(row.updated_at, UTC)
-    return Stored(STATE.validate_json(row.state), updated_at, row.seq, row.state, row.shelf, row.due_at)
+    return Stored(formats.ISSUE.load(row.state), updated_at, row.seq, row.state, row.shelf, row.due_at)
 
 
 def _set_timer(tx: Transaction, stored: Stored, fired: bool) -> float | None:
@@ -154,10 +160,12 @@ def _record(tx: Transaction, turn: Turn) -> None:
     issue_id, project = rows.key(turn.issue.id), rows.key(turn.issue.record.project)
     connection = tx.session.connection()
     if turn.timeline:
-        items = [{"issue_id": issue_id, "item": item.model_dump_json()} for item in turn.timeline]
+        items = [{"issue_id": issue_id, "item": formats.TIMELINE_ITEM.dump(item)} for item in turn.timeline]
         connection.execute(rows.timeline.insert(), items)
     for round_id, report in turn.reports.items():
-        connection.execute(rows.reports.insert(), {"round_id": round_id, "report": report.model_dump_json()})
+        connection.execute(
+            rows.reports.insert(), {"round_id": round_id, "report": formats.REPORT.dump(report)}
+        )
     heads = {live.id: live.head for pr in turn.issue.pull_requests.values() if (live := pr.live)}
     for run in turn.runs.values():
         head = heads.get(run.round_id or "")
@@ -173,13 +181,13 @@ def _record(tx: Transaction, turn: Turn) -> None:
             "ended_at": run.ended_at.timestamp() if run.ended_at else None,
             "sha": head and head.sha,
             "base": head and rows.storable(head.base),
-            "view": views.run_view(run).model_dump_json(),
+            "view": formats.RUN.dump(views.run_view(run)),
         }
         rows.put(tx.session, rows.runs, run.id, values)
         if run.started_at and run.ended_at:
             tx.notify(Changed(issue_id=turn.issue.id, run_id=run.id))
     for approval in turn.approvals.values():
-        shelf, view = f"{approval.state} {approval.kind}", approval.model_dump_json()
+        shelf, view = f"{approval.state} {approval.kind}", formats.APPROVAL.dump(approval)
         rows.put(
             tx.session, rows.approvals, approval.id, {"issue_id": issue_id, "shelf": shelf, "view": view}
         )

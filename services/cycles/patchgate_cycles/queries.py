@@ -18,9 +18,9 @@ from patchgate_contracts.steering import (
     ListRuns,
 )
 from patchgate_contracts.views import Approval, ApprovalKind, ApprovalState, IssueView, RunView, TimelineItem
-from patchgate_cycles import counts, rows, search
+from patchgate_cycles import counts, formats, rows, search
 from patchgate_cycles.core import views
-from patchgate_cycles.issues import STATE, load, stored_reports
+from patchgate_cycles.issues import load, stored_reports
 
 
 def get_issue(session: Session, request: AboutIssue) -> IssueView:
@@ -35,7 +35,7 @@ def list_issues(session: Session, request: ListIssues) -> Page[IssueView]:
 
     def brief(state: str, updated_at: float) -> IssueView:
         at = datetime.fromtimestamp(updated_at, UTC)
-        return views.in_brief(views.issue_view(STATE.validate_json(state), at, paused=paused))
+        return views.in_brief(views.issue_view(formats.ISSUE.load(state), at, paused=paused))
 
     found = connection.execute(query.order_by(column.seq.desc())).all()
     return rows.page(request, ((seq, brief(state, at)) for seq, state, at in found))
@@ -47,7 +47,7 @@ def get_timeline(session: Session, request: GetTimeline) -> Page[TimelineItem]:
         column.issue_id == issue_id, column.seq > request.position(0)
     )
     found = session.connection().execute(query.order_by(column.seq).limit(request.limit + 1)).all()
-    return rows.page(request, ((seq, TimelineItem.model_validate_json(item)) for seq, item in found))
+    return rows.page(request, ((seq, formats.TIMELINE_ITEM.load(item)) for seq, item in found))
 
 
 def list_runs(session: Session, request: ListRuns) -> Page[RunView]:
@@ -56,7 +56,7 @@ def list_runs(session: Session, request: ListRuns) -> Page[RunView]:
         column.issue_id == issue_id, column.seq < request.position(rows.LAST)
     )
     found = session.connection().execute(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
-    return rows.page(request, ((seq, RunView.model_validate_json(view)) for seq, view in found))
+    return rows.page(request, ((seq, formats.RUN.load(view)) for seq, view in found))
 
 
 def get_round(session: Session, request: GetRound) -> LatestRound:
@@ -76,4 +76,4 @@ def list_approvals(session: Session, request: ListApprovals) -> Page[Approval]:
         shelf = column.shelf.concat("") if request.issue_id else column.shelf
         query = query.where(shelf.in_([f"{state} {kind}" for state, kind in product(states, kinds)]))
     found = session.connection().execute(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
-    return rows.page(request, ((seq, Approval.model_validate_json(view)) for seq, view in found))
+    return rows.page(request, ((seq, formats.APPROVAL.load(view)) for seq, view in found))

@@ -82,6 +82,13 @@ def _shelf(status: str, kind: str, needs_person: bool) -> str:
     return f"{status} {kind} {'attention' if needs_person else 'calm'}"
 
 
+OPEN_SHELVES = [
+    _shelf(*choice)
+    for choice in product(get_args(Status), get_args(IssueKind), (True, False))
+    if choice[0] not in ("merged", "cancelled")
+]
+
+
 def _filters(request: ListIssues, columns: Any) -> list[ColumnElement[bool]]:
     if (request.project or None, request.status, request.kind, request.attention) == (None,) * 4:
         return []

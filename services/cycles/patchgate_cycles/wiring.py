@@ -59,5 +59,6 @@ def build(settings: Settings) -> StatefulService:
     service.query(steering.GetWorkspace, lambda session, _: counts.workspace(session))
     service.query(steering.GetInsights, counts.insights)
 
+    service.repeat(lambda: issues.upgrade_open(service.store), every_s=24 * HOUR_S)
     service.repeat(lambda: run_logs.remove_old(service.store, settings.log_retention_days), every_s=HOUR_S)
     return service

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 
 from patchgate_contracts.base import Page, Paged, Refused, not_a_cursor
 from patchgate_contracts.workspace import Project
+from patchgate_policy import formats
 from patchgate_policy.core import projects
 from patchgate_policy.core.names import is_key, repository_name
 from patchgate_policy.core.state import IssueState, Outcome, ProjectState, PullRequestState
@@ -38,26 +39,26 @@ class Records:
 
     def project(self, key: str) -> ProjectState:
         if state := self._state(ProjectRow, key):
-            return ProjectState.model_validate_json(state)
+            return formats.PROJECT.load(state)
         raise Refused("not_found", f"There is no project {key[:40]}. List the projects to see their keys.")
 
     def other_project(self, key: str, repository: str, repository_id: int | None) -> ProjectState | None:
         same_id = col(ProjectRow.repository_id) == repository_id if repository_id else false()
         same = or_(col(ProjectRow.repository) == repository.lower(), same_id)
         state = self._session.exec(select(ProjectRow.state).where(same, ProjectRow.key != key)).first()
-        return ProjectState.model_validate_json(state) if state else None
+        return formats.PROJECT.load(state) if state else None
 
     def projects(self, paged: Paged) -> Page[Project]:
         if paged.after and not is_key(paged.after):
             raise not_a_cursor()
         later = select(ProjectRow.state).where(ProjectRow.key > (paged.after or "")).order_by(ProjectRow.key)
         states = self._session.exec(later.limit(paged.limit + 1)).all()
-        items = [projects.shown(ProjectState.model_validate_json(each)) for each in states[: paged.limit]]
+        items = [projects.shown(formats.PROJECT.load(each)) for each in states[: paged.limit]]
         return Page(items=items, next=items[-1].key if len(states) > paged.limit else None)
 
     def issue(self, issue_id: str | None) -> IssueState | None:
         state = issue_id and self._state(IssueRow, issue_id)
-        return IssueState.model_validate_json(state) if state else None
+        return formats.ISSUE.load(state) if state else None
 
     def existing_issue(self, typed: str) -> IssueState:
         if issue := self.issue(typed.strip().upper()):
@@ -66,18 +67,18 @@ class Records:
 
     def open_issues(self, key: str) -> list[IssueState]:
         query = select(IssueRow.state).where(IssueRow.project == key, IssueRow.closed == false())
-        return [IssueState.model_validate_json(state) for state in self._session.exec(query)]
+        return [formats.ISSUE.load(state) for state in self._session.exec(query)]
 
     def pull_request(self, key: str, number: int) -> PullRequestState | None:
         state = self._state(PullRequestRow, key, number)
-        return PullRequestState.model_validate_json(state) if state else None
+        return formats.PULL_REQUEST.load(state) if state else None
 
     def open_without_issue(self, key: str) -> list[PullRequestState]:
         query = select(PullRequestRow.state).where(
             PullRequestRow.project == key, PullRequestRow.linked == false(), PullRequestRow.open == true()
         )
         states = self._session.exec(query.order_by(col(PullRequestRow.number)))
-        return [PullRequestState.model_validate_json(state) for state in states]
+        return [formats.PULL_REQUEST.load(state) for state in states]
 
     def linked(self, key: str, among: Collection[int]) -> set[int]:
         """Those of these numbers that have an issue, and at least one number if any has."""
@@ -127,7 +128,7 @@ class Ledger(Records):
             key=project.key,
             repository=project.repository.lower(),
             repository_id=project.repository_id,
-            state=project.model_dump_json(),
+            state=formats.PROJECT.dump(project),
         )
         if issue:
             self._put(
@@ -136,7 +137,7 @@ class Ledger(Records):
                 id=issue.record.id,
                 project=project.key,
                 closed=issue.closed,
-                state=issue.model_dump_json(),
+                state=formats.ISSUE.dump(issue),
             )
         if pull_request:
             self._put(
@@ -146,7 +147,7 @@ class Ledger(Records):
                 number=pull_request.facts.number,
                 linked=pull_request.issue_id is not None,
                 open=pull_request.facts.state == "open",
-                state=pull_request.model_dump_json(),
+                state=formats.PULL_REQUEST.dump(pull_request),
             )
         for message in outcome.messages:
             self._tx.send(message)

@@ -4,6 +4,7 @@ from sqlmodel import select
 
 from patchgate_contracts.facts import WatchRepository
 from patchgate_contracts.publishing import CancelPost, PostReview, ShowGate, WithdrawRequestedChanges
+from patchgate_publisher import formats
 from patchgate_publisher.core.gate import outranks
 from patchgate_publisher.jobs.kinds import Gate, Look, Post, Reconcile
 from patchgate_publisher.jobs.queue import put
@@ -65,7 +66,7 @@ def show_gate(tx: Transaction, order: ShowGate) -> None:
     held = row.gate
     if not outranks(order, held):
         return
-    row.gate_json = order.model_dump_json()
+    row.gate_json = formats.GATE.dump(order)
     if order.head.sha == row.sha:
         passed = held is not None and held.head.sha == row.sha and held.state in ("success", "neutral")
         put(tx, order.project, Gate(sha=row.sha, urgent=passed))

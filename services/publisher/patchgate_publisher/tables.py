@@ -7,6 +7,7 @@ from sqlmodel import Field, SQLModel
 
 from patchgate_contracts.facts import Head, PullRequestFacts
 from patchgate_contracts.publishing import ShowGate
+from patchgate_publisher import formats
 from patchgate_runtime.tables import own_registry
 
 
@@ -73,11 +74,11 @@ class PullRequest(Table, table=True):
 
     @property
     def facts(self) -> PullRequestFacts | None:
-        return PullRequestFacts.model_validate_json(self.facts_json) if self.facts_json else None
+        return formats.FACTS.load(self.facts_json) if self.facts_json else None
 
     @property
     def gate(self) -> ShowGate | None:
-        return ShowGate.model_validate_json(self.gate_json) if self.gate_json else None
+        return formats.GATE.load(self.gate_json) if self.gate_json else None
 
 
 class RoundReview(Table, table=True):

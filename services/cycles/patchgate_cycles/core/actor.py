@@ -15,7 +15,18 @@ from patchgate_contracts.publishing import (
 )
 from patchgate_contracts.runs import RunFailed, RunFinished, RunHandedBack
 from patchgate_contracts.timers import IssueDue
-from patchgate_cycles.core import approvals, cycles, eligibility, gate, news, posting, rounds, runs, sessions
+from patchgate_cycles.core import (
+    approvals,
+    cycles,
+    eligibility,
+    gate,
+    news,
+    posting,
+    rounds,
+    runs,
+    sessions,
+    verdicts,
+)
 from patchgate_cycles.core.state import Issue, PullRequest
 from patchgate_cycles.core.status import all_closed
 from patchgate_cycles.core.turn import Turn
@@ -97,6 +108,7 @@ def _settle(turn: Turn) -> None:
     for pr in issue.pull_requests.values():
         cycles.follow_head(turn, pr)
         posting.repost_if_permitted(turn, pr)
+        verdicts.keep_current(turn, pr)
         _review_if_eligible(turn, pr)
         rounds.announce(turn, pr)
         approvals.keep_current(turn, pr)

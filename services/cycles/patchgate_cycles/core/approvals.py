@@ -167,7 +167,7 @@ def _has_free_review(issue: Issue, pr: PullRequest) -> bool:
 
 def _is_clean(pr: PullRequest) -> bool:
     result = pr.posted
-    reviewed = result is not None and result.complete and result.verdict != "changes_requested"
+    reviewed = result is not None and not result.held and result.verdict != "changes_requested"
     unopposed = not pr.objections and not findings.has_open(pr)
     return (
         reviewed and unopposed and pr.ready and not pr.facts.fork and pr.facts.ci.state in ("passed", "none")

@@ -6,7 +6,7 @@ from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import PersonsCommand
 from patchgate_contracts.publishing import AnswerCommand
 from patchgate_contracts.views import PullRequestAction
-from patchgate_cycles.core import cycles, deliveries, findings, posting, rounds
+from patchgate_cycles.core import cycles, deliveries, findings, posting, rounds, verdicts
 from patchgate_cycles.core.eligibility import unreviewable
 from patchgate_cycles.core.state import Issue, PullRequest
 from patchgate_cycles.core.turn import Turn
@@ -140,5 +140,5 @@ def _hand_over(turn: Turn, pr: PullRequest, actor: str) -> None:
     pr.cycle.state, pr.moved = "approved", False
     pr.handed_over = pr.here.waived = True
     pr.here.changes_requested = False
-    posting.withdraw_requested_changes(turn, pr, reason)
+    verdicts.withdraw_requested_changes(turn, pr, reason)
     turn.note("continued_with_human_review", reason, pr, actor)

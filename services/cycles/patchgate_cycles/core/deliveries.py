@@ -29,7 +29,7 @@ def waiting(issue: Issue) -> list[Delivery]:
 def _waiting_on(issue: Issue, pr: PullRequest) -> list[Delivery]:
     agent, current, found = issue.agent, pr.current, []
     if not pr.here.outrun:
-        unfixed = current and current.delivery in ("waiting", "sent")
+        unfixed = current and current.delivery in ("waiting", "sent") and pr.here.changes_requested
         if current and unfixed and pr.ready and (findings.has_open(pr) or not pr.marks):
             found.append(Delivery("fix", pr.number, current.id))
         in_budget = pr.here.ci_delivery == "sent" or (

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from patchgate_contracts.policy import Policy
 from patchgate_cycles.core.state import Hold, Issue, PullRequest, Round
 
+UNBLOCKED = "Every finding that blocked this commit was dismissed."
 _IN_FLIGHT = {
     "queued": "The review is queued for a runner.",
     "running": "The review is running.",
@@ -62,16 +63,19 @@ def conclusion(issue: Issue, pr: PullRequest, concluded: Round) -> str:
         spent = f" The cycle is exhausted after {attempts}." if exhausted else ""
         return f"The review failed: {(concluded.error or '').rstrip('.')}.{spent} {remedy}"
     result = concluded.result
-    if not result.complete:
-        asked = " and requested changes" if result.verdict == "changes_requested" and issue.gated else ""
-        return f"The review of this commit was incomplete{asked}. {remedy}"
+    if result.held:
+        way_out = " To accept this commit as it is, comment /patchgate continue." if issue.gated else ""
+        return f"Held for a person: {result.hold}{way_out}"
     if not issue.gated:
         return "This commit has been reviewed. In comment mode, people decide."
     if result.verdict == "changes_requested":
         spent = f"The cycle is exhausted after {attempts}" if exhausted else f"That makes {attempts}"
-        return f"The review requested changes. {spent}. {remedy}"
+        partly = "" if result.complete else ", and was incomplete"
+        return f"The review requested changes{partly}. {spent}. {remedy}"
     if result.verdict == "approved":
         return "The review approved this commit."
+    if result.unblocked:
+        return UNBLOCKED if result.could_approve else f"{UNBLOCKED} A person must still approve it."
     if result.could_approve:
         return "The review commented on this commit, and found nothing that blocks it."
     return "The review found nothing that blocks this commit, but no model read it, so a person must approve."

@@ -48,6 +48,10 @@ def counts_dismissed(pr: PullRequest, report: Report) -> bool:
     return any(_is_dismissed(pr, finding.id) for finding in report.findings)
 
 
+def undismissed(pr: PullRequest, report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if not _is_dismissed(pr, finding.id)]
+
+
 def has_open(pr: PullRequest) -> bool:
     """Whether a medium or high finding is open."""
     return any(mark.state == "open" and mark.severity != "low" for mark in pr.marks.values())
@@ -108,6 +112,7 @@ def assignment(turn: Turn, pr: PullRequest) -> Assignment:
         body=pr.facts.body[:MAX_BODY_CHARS],
         issue_title=record.title if is_task else "",
         issue_body=(record.task.prompt if record.task else record.body)[:MAX_BODY_CHARS] if is_task else "",
+        ci_passed=pr.facts.ci.state == "passed",
         last_head=last.head if last else None,
         last_merge_base=last.merge_base if last else None,
         last_complete=last.complete if last else True,

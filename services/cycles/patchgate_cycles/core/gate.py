@@ -52,7 +52,7 @@ def _by_round(issue: Issue, pr: PullRequest) -> Gate | None:
     if current is None or pr.facts.fork:
         return None
     result, reason = pr.posted, conclusion(issue, pr, current)
-    if result is None or not result.complete:
+    if result is None or result.held:
         return Gate(head, "action_required", reason)
     if result.verdict == "changes_requested":
         return Gate(head, "failure", reason)

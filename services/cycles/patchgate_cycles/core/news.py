@@ -63,7 +63,8 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
 
 
 def _take_push(turn: Turn, pr: PullRequest, *, retargeted: bool) -> None:
-    pr.moved, pr.here = True, AtHead(turn.now)
+    # The publisher dismisses our approvals as soon as it sees the head move.
+    pr.moved, pr.here, pr.approving_rounds = True, AtHead(turn.now), []
     posting.interrupt(turn, pr, "push")
     approvals.expire_for(turn, pr, "The pull request's head moved.")
     deliveries.notice_push(turn.issue, pr, retargeted=retargeted)

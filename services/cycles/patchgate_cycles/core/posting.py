@@ -12,16 +12,15 @@ from patchgate_contracts.publishing import (
     PostReview,
     PostStale,
     ReviewPosted,
-    WithdrawRequestedChanges,
 )
-from patchgate_cycles.core import cycles, findings, rounds
+from patchgate_cycles.core import cycles, findings, rounds, verdicts
 from patchgate_cycles.core.state import Issue, PullRequest, Round
 from patchgate_cycles.core.turn import MAX_REASON_CHARS, Turn
 from patchgate_runtime.backoff import backoff_s
 
 ANSWER_PATIENCE_S = 15
 FACTS_PATIENCE_S = 5
-REMEMBERED_BLOCKS = 100
+REMEMBERED_VERDICTS = 100
 WITHDRAWN = "The pull request was closed, merged or turned into a draft."
 
 
@@ -117,33 +116,29 @@ def repost_if_permitted(turn: Turn, pr: PullRequest) -> None:
         post(turn, pr, current)
 
 
-def withdraw_requested_changes(turn: Turn, pr: PullRequest, reason: str) -> None:
-    if pr.blocking_rounds:
-        order = WithdrawRequestedChanges(
-            project=turn.issue.record.project, number=pr.number, round_ids=pr.blocking_rounds, reason=reason
-        )
-        turn.send(order, pr)
-        pr.blocking_rounds = []
-
-
 def _count_verdict(turn: Turn, pr: PullRequest, round_: Round) -> None:
     assert pr.cycle and round_.result
     verdict = round_.result.verdict if turn.issue.gated else "commented"
     turn.note(f"review_{verdict}", turn.report(round_.id).summary or "The review is posted.", pr)
+    verdicts.note_hold(turn, pr, round_.result)
     pr.cycle.requested_changes = verdict == "changes_requested"
     pr.here.changes_requested = pr.cycle.requested_changes and not pr.moved
     if verdict == "changes_requested":
-        pr.blocking_rounds = [*pr.blocking_rounds[-REMEMBERED_BLOCKS:], round_.id]
+        pr.blocking_rounds = [*pr.blocking_rounds[-REMEMBERED_VERDICTS:], round_.id]
         if not round_.charged:
             cycles.spend_attempt(turn, pr)
         if pr.cycle.state == "active":
             round_.delivery = "waiting"
     elif round_.result.complete:
-        withdraw_requested_changes(turn, pr, f"The review of {round_.head.sha[:7]} no longer requests them.")
+        verdicts.withdraw_requested_changes(
+            turn, pr, f"The review of {round_.head.sha[:7]} no longer requests them."
+        )
     if verdict == "approved":
         pr.cycle.state = "approved"
         if pr.moved:
-            rounds.take_back(turn, pr, round_, "The pull request's head moved.")
+            rounds.take_back(turn, pr, round_.id, "The pull request's head moved.")
+        else:
+            pr.approving_rounds = [*pr.approving_rounds[-REMEMBERED_VERDICTS:], round_.id]
 
 
 def _abandon(turn: Turn, pr: PullRequest, live: Round) -> None:

@@ -54,7 +54,7 @@ def cancel(turn: Turn, pr: PullRequest, reason: str) -> bool:
         return False
     cut_off(turn, live, "cancelled", reason)
     if live.state == "posting" and not live.stale:
-        take_back(turn, pr, live, reason)
+        take_back(turn, pr, live.id, reason)
     live.state, live.error, live.wait_until = "cancelled", reason, None
     return True
 
@@ -69,6 +69,6 @@ def cancel_and_say(turn: Turn, pr: PullRequest, reason: str, actor: str | None =
         turn.note("review_cancelled", reason, pr, actor)
 
 
-def take_back(turn: Turn, pr: PullRequest, round_: Round, reason: str) -> None:
+def take_back(turn: Turn, pr: PullRequest, round_id: str, reason: str) -> None:
     project = turn.issue.record.project
-    turn.send(CancelPost(project=project, number=pr.number, round_id=round_.id, reason=reason), pr)
+    turn.send(CancelPost(project=project, number=pr.number, round_id=round_id, reason=reason), pr)

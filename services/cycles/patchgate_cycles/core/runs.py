@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from patchgate_contracts import runs as contract
 from patchgate_contracts.report import Usage
-from patchgate_cycles.core import findings, posting, rounds
-from patchgate_cycles.core.state import Issue, PullRequest, Result, Round, Run
+from patchgate_cycles.core import findings, posting, rounds, verdicts
+from patchgate_cycles.core.state import Issue, PullRequest, Round, Run
 from patchgate_cycles.core.turn import MAX_REASON_CHARS, Turn
 
 TRIES = 2
@@ -63,7 +63,7 @@ def finish(turn: Turn, message: contract.RunFinished) -> None:
         rounds.queue_run(turn, pr, live)
         return turn.note("review_queued", "A finding was dismissed during the run, so it runs again.", pr)
     turn.reports[live.id] = report
-    live.result = Result(report.verdict, report.complete, report.could_approve)
+    live.result = verdicts.result_of(report)
     return posting.post(turn, pr, live)
 
 

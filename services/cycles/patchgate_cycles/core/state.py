@@ -57,6 +57,14 @@ class Result:
     verdict: Verdict
     complete: bool
     could_approve: bool
+    # Why the review cannot vouch for the change, and what to do next. A blocking finding outranks it.
+    hold: str | None = None
+    # It was posted as a request for changes, and every finding that blocked has been dismissed since.
+    unblocked: bool = False
+
+    @property
+    def held(self) -> bool:
+        return self.hold is not None and self.verdict != "changes_requested"
 
 
 @dataclass(slots=True)
@@ -157,7 +165,9 @@ class PullRequest:
     # The latest round is last. Before it are the posted and failed rounds of its cycle.
     rounds: list[Round] = field(default_factory=list)
     last_posted: str | None = None
+    # The rounds whose request for changes, or whose approval, stands on GitHub.
     blocking_rounds: list[str] = field(default_factory=list)
+    approving_rounds: list[str] = field(default_factory=list)
     marks: dict[str, Mark] = field(default_factory=dict)
     hold: Hold | None = None
     gate: Gate | None = None

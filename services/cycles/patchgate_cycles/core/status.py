@@ -60,9 +60,10 @@ def attention(issue: Issue) -> str | None:
 def _trouble(issue: Issue, pr: PullRequest) -> str | None:
     current = pr.current
     failed = current is not None and current.state == "failed"
-    incomplete = issue.gated and pr.posted is not None and not pr.posted.complete
-    exhausted = pr.cycle is not None and pr.cycle.state == "exhausted"
-    if pr.hold and (failed or incomplete or exhausted or pr.hold.kind == "limit"):
+    held = issue.gated and pr.posted is not None and pr.posted.held
+    unblocked = pr.posted is not None and pr.posted.unblocked
+    exhausted = pr.cycle is not None and pr.cycle.state == "exhausted" and not unblocked
+    if pr.hold and (failed or held or exhausted or pr.hold.kind == "limit"):
         return pr.hold.reason
     if deliveries.withheld(issue, pr):
         return "The agent was stopped when its cycle was exhausted. Push, comment or request a review."

@@ -13,6 +13,7 @@ from patchgate_contracts.views import (
     SessionView,
 )
 from patchgate_cycles.core import controls, deliveries, findings
+from patchgate_cycles.core.eligibility import UNBLOCKED
 from patchgate_cycles.core.state import Issue, PullRequest, Round, Run
 from patchgate_cycles.core.status import attention, status
 from patchgate_cycles.core.turn import Reports, pull_request
@@ -68,7 +69,11 @@ def chosen(issue: Issue, number: int | None) -> PullRequest | None:
 def round_view(pr: PullRequest | None, reports: Reports) -> RoundView | None:
     if pr is None or pr.latest is None:
         return None
-    report = reports(pr.latest.id) if pr.latest.result else None
+    result = pr.latest.result
+    report = reports(pr.latest.id) if result else None
+    if report and result and result.unblocked:
+        standing = {"verdict": result.verdict, "findings": findings.undismissed(pr, report)}
+        report = report.model_copy(update=standing | {"summary": UNBLOCKED})
     listed = sorted(finding_views(pr, reports), key=lambda each: each.state != "open")
     return RoundView(
         **dict(_summary(pr, pr.latest)),
@@ -119,13 +124,15 @@ def _pull_request_view(issue: Issue, pr: PullRequest, paused: bool) -> PullReque
 
 
 def _summary(pr: PullRequest, round_: Round) -> RoundSummary:
+    result = None if round_.state == "cancelled" else round_.result
     return RoundSummary(
         id=round_.id,
         number=pr.number,
         cycle_id=round_.cycle_id,
         head=round_.head,
         state=round_.state,
-        verdict=round_.result.verdict if round_.result and round_.state != "cancelled" else None,
+        verdict=result.verdict if result else None,
+        held=result is not None and result.held,
         error=round_.error,
         url=round_.url or None,
         run_id=round_.run_id,

@@ -15,7 +15,7 @@ _LOOKS = {
     ("busy", "half"): ("in_progress", "reviewing", "active", "started"),
     ("warn", "back"): ("changes_requested",),
     ("warn", "clock"): ("testing", "pending"),
-    ("warn", "alert"): ("medium", "unusable"),
+    ("warn", "alert"): ("medium", "unusable", "held"),
     ("bad", "cross"): ("tests_failed", "failed", "banned"),
     ("bad", "alert"): ("high", "exhausted"),
     ("plain", "clock"): ("queued",),

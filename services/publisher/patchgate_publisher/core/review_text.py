@@ -6,15 +6,16 @@ from itertools import accumulate
 from typing import Any
 
 from patchgate_contracts.publishing import PostReview
-from patchgate_contracts.report import Finding, Step, Verdict
+from patchgate_contracts.report import Finding, ListedChange, Step, Verdict
 from patchgate_publisher.core import finding_text
-from patchgate_publisher.core.markdown import clipped, code, folded, line, prose, size
+from patchgate_publisher.core.markdown import clipped, code, fenced, folded, line, prose, size
 from patchgate_publisher.core.markers import round_marker
 from patchgate_publisher.core.placement import Placement
 
 # GitHub takes 65,536. The rest is for headings and separators.
 MAX_BODY = 62_000
 MAX_LIST = 4000
+TESTS_NAMED = 3
 
 _EVENTS: dict[Verdict, str] = {
     "approved": "APPROVE",
@@ -54,25 +55,67 @@ def _anchored(finding: Finding) -> dict[str, Any]:
 
 def _body(order: PostReview, placement: Placement, forbidden: bool, link: str | None) -> str:
     report = order.report
-    verdict = (_VERDICTS if order.mode == "gate" else _ADVICE)[report.verdict]
     opening = [
-        f"### {verdict}{'' if report.complete else ' (incomplete review)'}",
-        prose(clipped(report.summary, 1500)),
-        _listed("**Not reviewed**", _items(report.omissions)),
+        *_outcome(order),
         _listed("**Commented inline**", [finding_text.bullet(each) for each in placement.inline]),
         _listed("**Still open from an earlier round**", [finding_text.bullet(f) for f in placement.carried]),
         f"Fixed since the last review: {_count(len(report.fixed), 'finding')}." if report.fixed else "",
+        _listed("**Behaviour changes**", [_change(each) for each in report.behaviour_changes]),
+        _listed("**Removed tests**", [_change(each) for each in report.removed_tests]),
+        _listed("**Already failing**", _items(report.already_failing)),
         _listed("**What ran**", [_step(each) for each in report.steps]),
     ]
-    notes = _listed("", _items(report.notes))
+    notes = _items(report.other_notes)
     closing = [
-        folded(_count(len(report.notes), "note"), notes.strip()) if notes else "",
+        folded(_count(len(notes), "note"), _listed("", notes).strip()) if notes else "",
         _footer(order, forbidden, link),
         round_marker(order.round_id),
     ]
     room = MAX_BODY - sum(map(size, opening + closing))
     rest = f"[{line(order.issue_id)}]({link})" if link else f"{line(order.issue_id)} in patchgate's dashboard"
     return "\n\n".join(filter(None, opening + _findings(placement.in_body, room, rest) + closing))
+
+
+def _outcome(order: PostReview) -> list[str]:
+    """A held review opens with its causes. Under a blocking finding they follow the summary."""
+    report, gated = order.report, order.mode == "gate"
+    summary, holds = prose(clipped(report.summary, 1500)), _holds(report.holds)
+    if report.is_held:
+        way_out = "To accept this commit as it is, comment `/patchgate continue`." if gated else ""
+        return ["### Held for a person", *holds, way_out, summary]
+    verdict = (_VERDICTS if gated else _ADVICE)[report.verdict]
+    heading = f"### {verdict}{'' if report.complete else ' (incomplete review)'}"
+    return [heading, summary, "**Also needs a person**" if holds else "", *holds]
+
+
+def _holds(reasons: Sequence[str]) -> list[str]:
+    """Every cause comes before any quotation in the claim to room."""
+    causes = [line(clipped(reason.partition("\n")[0], 800)) for reason in reasons]
+    count = max(1, bisect(list(accumulate(size(cause) + 2 for cause in causes)), MAX_LIST))
+    parts, room = [], MAX_LIST
+    for cause, reason in zip(causes[:count], reasons, strict=False):
+        parts.append(cause)
+        quoted = reason.partition("\n")[2].strip("\n")
+        if quoted and size(quote := fenced(clipped(quoted, 1200))) <= room:
+            parts.append(quote)
+            room -= size(quote)
+    return parts + ([f"And {_count(len(causes) - count, 'more reason')}."] if len(causes) > count else [])
+
+
+def _change(change: ListedChange) -> str:
+    place = ":".join(str(each) for each in (change.path, change.path and change.line) if each)
+    tests = ", ".join(code(clipped(test, 120)) for test in change.tests[:TESTS_NAMED])
+    if len(change.tests) > TESTS_NAMED:
+        tests += f" and {len(change.tests) - TESTS_NAMED} more"
+    title = line(clipped(change.title, 200)) or "Tests"
+    said = {"Before": change.before, "Now": change.after, "Asked for": change.ruling or ""}
+    return "\n  - ".join(
+        [
+            f"- {title} ({code(clipped(place, 200))})" if place else f"- {title}",
+            *([f"Tests: {tests}"] if tests else []),
+            *(f"{name}: {line(clipped(text, 300))}" for name, text in said.items() if text.strip()),
+        ]
+    )
 
 
 def _findings(findings: Sequence[Finding], room: int, rest: str) -> list[str]:

@@ -7,6 +7,7 @@ from sqlalchemy import text
 from sqlmodel import Session
 
 from patchgate_contracts.facts import is_our_check
+from patchgate_publisher import formats
 from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
 from patchgate_publisher.jobs.kinds import Gate
@@ -34,7 +35,7 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
         return claims, session.get(Check, (work.project, task.sha))
 
     claims, check = await work.read(load)
-    shown = _UNKNOWN if work.repeated else Shown.model_validate_json(check.shown_json) if check else None
+    shown = _UNKNOWN if work.repeated else formats.SHOWN.load(check.shown_json) if check else None
     wanted = decide([await _with_requirement(work, claim) for claim in claims], shown)
     if (
         wanted is None
@@ -52,7 +53,12 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
     work.api.working["gate"] = True
 
     def record(tx: Transaction) -> None:
-        values = {"project": work.project, "sha": task.sha, "shown": wanted.model_dump_json(), "run": run_id}
+        values = {
+            "project": work.project,
+            "sha": task.sha,
+            "shown": formats.SHOWN.dump(wanted),
+            "run": run_id,
+        }
         tx.session.connection().execute(_REMEMBER, values)
 
     return record

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from patchgate_contracts.facts import Ci, PersonsReview, PullRequestFacts
+from patchgate_publisher import formats
 from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.ci import ci_poll_delay
 from patchgate_publisher.core.markers import is_our_writing, round_of
@@ -169,7 +170,7 @@ def _record(tx: Transaction, work: Work, task: Look, reading: _Reading) -> None:
             watched = facts.state == "open" and not facts.fork
             row.ci_changed_at = now
             row.ci_due_at = now + ci_poll_delay(facts.ci, 0, work.settings.reconcile_s) if watched else None
-        row.facts_json, row.dormant = facts.model_dump_json(), False
+        row.facts_json, row.dormant = formats.FACTS.dump(facts), False
         tx.send(facts)
     reading.conversation.record(tx, facts)
 

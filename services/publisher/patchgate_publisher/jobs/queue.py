@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import text
 
+from patchgate_publisher import formats
 from patchgate_publisher.core.scheduling import PROJECT_SLOTS, Choice, Entry, choose
 from patchgate_publisher.jobs.kinds import Coalescing, Reconcile, Task
 from patchgate_publisher.tables import Repository
@@ -72,6 +73,7 @@ class Claim:
 
 def put(tx: Transaction, project: str, task: Task, delay_s: float = 0) -> int:
     """Returns the id of the job that will do the task."""
+    stored = formats.TASKS[type(task).__name__]
     job = {
         "project": project,
         "queue": f"{project}/{task.queue}",
@@ -79,11 +81,11 @@ def put(tx: Transaction, project: str, task: Task, delay_s: float = 0) -> int:
         "due_at": tx.now.timestamp() + delay_s if delay_s else 0,
     }
     if isinstance(task, Coalescing) and (waiting := _run(tx, _UNCLAIMED, **job).first()):
-        task = task.model_validate_json(waiting.payload).merged(task)
-        merged = {"payload": task.model_dump_json(), "due_at": min(waiting.due_at, job["due_at"])}
+        task = stored.load(waiting.payload).merged(task)
+        merged = {"payload": stored.dump(task), "due_at": min(waiting.due_at, job["due_at"])}
         _run(tx, _MERGE, id=waiting.id, rank=int(task.rank), **merged)
         return int(waiting.id)
-    job |= {"payload": task.model_dump_json(), "rank": int(task.rank), "writes": task.writes}
+    job |= {"payload": stored.dump(task), "rank": int(task.rank), "writes": task.writes}
     traceparent = None if isinstance(task, Reconcile) else telemetry.traceparent()
     return int(_run(tx, _INSERT, traceparent=traceparent, **job).scalar_one())
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from patchgate_publisher import formats
 from patchgate_publisher.core.answers import Away, Denied, Limited, Lost
 from patchgate_publisher.core.scheduling import SLOTS
 from patchgate_publisher.github.client import GitHub
@@ -129,7 +130,7 @@ class Workers:
             logged_as(project=work.project, job=claim.kind),
         ):
             try:
-                ending = self._finished(claim, await do(work, kind.model_validate_json(claim.payload)))
+                ending = self._finished(claim, await do(work, formats.TASKS[claim.kind].load(claim.payload)))
             except Exception as error:
                 ending = self._interrupted(claim, error)
 
