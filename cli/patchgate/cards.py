@@ -32,7 +32,7 @@ def issue(shown: Any) -> None:
             ("Status", shown["status"]),
             ("Needs a person", shown["attention"]),
             ("Review", _review(shown)),
-            ("Cost", f"${shown['cost_usd']:.2f}"),
+            ("Cost", f"${shown['cost_usd']:.2f}" if shown["cost_usd"] else None),
             ("Agent", session and f"{session['agent']} on {session['host']}"),
             ("Approvals", waiting or None),
             ("You can run", _commands(shown["actions"])),

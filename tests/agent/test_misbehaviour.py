@@ -8,9 +8,21 @@ from starlette.responses import JSONResponse
 from patchgate_runner.context import Meter
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm import budget, calls
-from patchgate_runner.llm.providers import diagnose
+from patchgate_runner.llm.providers import diagnose, try_model
+from patchgate_runtime.errors import Outage
 from patchgate_runtime.http import bind, serving
-from patchgate_testkit.model import ScriptedModel, answer, call, cut_off, error, finding, review, say, stall
+from patchgate_testkit.model import (
+    ScriptedModel,
+    answer,
+    call,
+    cut_off,
+    error,
+    finding,
+    refuse,
+    review,
+    say,
+    stall,
+)
 from tests.support.nats import free_port
 from tests.support.waiting import until
 
@@ -106,17 +118,100 @@ async def test_a_busy_provider_is_waited_out(shop, model, by):
     assert (report.verdict, model.request_count, report.usage.requests) == ("approved", 3, 1)
 
 
+@pytest.mark.parametrize("by", ["anthropic:scripted", "openai-chat:scripted"])
 @pytest.mark.parametrize(
-    "reply",
-    [error(429, "Slow down.", retry_after_s=3000), error(429, "insufficient_quota"), error(400, "No.")],
+    ("reply", "requests"),
+    [(error(429, "Slow down.", retry_after_s=3000), 1), (error(529, retry_after_s=3000), 1), (error(502), 2)],
 )
-async def test_a_refusal_that_waiting_cannot_mend_fails_at_once_in_the_providers_words(shop, model, reply):
+async def test_an_outage_that_outlasts_the_runs_patience_hands_it_back(
+    shop, model, monkeypatch, by, reply, requests
+):
+    monkeypatch.setattr(calls, "_TRIES_WHEN_BROKEN", 2)
     model.script(reply)
 
-    with pytest.raises(ReviewFailed, match=f"answered {reply.status}.*{reply.message}"):
-        await shop.review()
+    with pytest.raises(Outage, match=f"answered {reply.status}.*{reply.message}"):
+        await shop.review(by=by)
+
+    assert model.request_count == requests
+
+
+@pytest.mark.parametrize("by", ["anthropic:scripted", "openai:scripted"])
+@pytest.mark.parametrize(
+    ("reply", "remedy"),
+    [
+        (error(429, "insufficient_quota"), "Add credit"),
+        (error(400, "Your credit balance is too low"), "Add credit"),
+        (error(429, "Request too large on tokens per min: Limit 30000"), "raise the account's limit"),
+        (error(403, "No access to this model"), "access to scripted"),
+        (error(400, "No"), ""),
+    ],
+)
+async def test_an_error_that_waiting_cannot_mend_fails_at_once_in_the_providers_words(
+    shop, model, by, reply, remedy
+):
+    model.script(reply)
+
+    with pytest.raises(ReviewFailed, match=f"answered {reply.status}.*{reply.message}.*{remedy}"):
+        await shop.review(by=by)
 
     assert model.request_count == 1
+
+
+@pytest.mark.parametrize("by", PROVIDERS)
+async def test_a_refusal_is_reported_as_one(shop, model, by):
+    model.script(refuse("I cannot help with that."))
+
+    with pytest.raises(ReviewFailed, match="refused to review this change"):
+        await shop.review(by=by)
+
+    assert model.request_count == 1
+
+
+@pytest.mark.parametrize("by", PROVIDERS)
+async def test_a_full_context_keeps_the_work_and_leaves_the_review_incomplete(shop, model, by):
+    def answers_if_it_fits(conversation):
+        if len(conversation.tool_results[0]) > 3000:
+            return error(400, "prompt is too long: 70000 tokens > 65536 maximum")
+        assert "Give your answer now" in conversation.text
+        return review(finding("cart.py", 6, severity="medium"))
+
+    model.script(call("run", command="seq 4000"), answers_if_it_fits)
+
+    report = await shop.review(by=by)
+
+    assert ([each.line for each in report.findings], report.complete) == ([6], False)
+    assert "the end of its context" in report.omissions[0]
+
+
+async def test_a_context_that_is_too_small_for_the_question_is_named(shop, model):
+    model.script(error(400, "This model's maximum context length is 4096 tokens."))
+
+    with pytest.raises(ReviewFailed, match=r"context .*64,000 tokens"):
+        await shop.review(by="openai-chat:scripted")
+
+    assert model.request_count == 1
+
+
+@pytest.mark.parametrize(("name", "is_priced"), [("scripted", False), ("claude-sonnet-5-5", True)])
+async def test_a_model_with_no_known_price_is_said_to_escape_the_cap_on_cost(shop, name, is_priced):
+    report = await shop.review(by=f"anthropic:{name}")
+
+    assert (report.usage.cost_usd is not None) == is_priced
+    for said in (report.steps[-1].detail, diagnose("anthropic", name).detail):
+        assert ("max_issue_cost_usd does not" not in said) == is_priced
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "openai-chat"])
+async def test_trying_a_model_takes_one_small_request_and_gives_the_remedy(model, provider):
+    assert await try_model(provider, "scripted") is None
+    assert model.request_count == 1 and model.requests[0].size < 1000
+
+    for reply, remedy in [(error(404), "the model's name"), (error(401), "_API_KEY"), (error(503), "503")]:
+        model.script(reply)
+        assert remedy in await try_model(provider, "scripted")
+    assert model.request_count == 4
+    assert "needs a model" in await try_model(provider, None)
+    assert await try_model("checks", None) is None
 
 
 @pytest.mark.parametrize("by", ["anthropic:scripted", "openai:scripted"])
@@ -132,7 +227,7 @@ async def test_a_wrong_key_gets_a_message_that_names_its_variable_and_not_its_va
 async def test_a_server_that_is_not_there_gets_a_message_that_names_the_variable(shop, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
 
-    with pytest.raises(ReviewFailed, match=r"no answer from the model.*ANTHROPIC_BASE_URL"):
+    with pytest.raises(Outage, match=r"no answer from the model.*ANTHROPIC_BASE_URL"):
         await shop.review()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from patchgate.exits import BAD_USAGE, CHANGES_REQUESTED, NO_VERDICT
-from patchgate_runtime.errors import SetupError
+from patchgate_runtime.errors import Outage, SetupError
 
 
 class BlockOn(StrEnum):
@@ -76,7 +76,7 @@ def review(
         report = asyncio.run(review_local(path, base=base, head=head, policy=policy, log=progress))
     except (BadConfig, SetupError) as error:
         stop(BAD_USAGE, str(error))
-    except (ReviewFailed, OSError) as error:
+    except (ReviewFailed, Outage, OSError) as error:
         stop(NO_VERDICT, f"No verdict. {error}")
     except Exception:
         # Python's own status for a crash is 1, which here would say that changes are requested.

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from patchgate_testkit.model.conversation import Conversation, Json
@@ -12,6 +12,8 @@ from patchgate_testkit.model.conversation import Conversation, Json
 class Text:
     text: str
     cut_off: bool = False
+    input_tokens: int | None = None
+    refusal: bool = False
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class ToolCall:
     # JSON, or free text for a tool that takes that.
     arguments: str
     cut_off: bool = False
+    input_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,21 @@ def in_turn(*scripts: Script) -> Script:
 
 def say(text: str) -> Script:
     return Text(text)
+
+
+def refuse(text: str) -> Script:
+    """Declines the request, as a provider's safety filter does."""
+    return Text(text, refusal=True)
+
+
+def reporting(script: Script, *, input_tokens: int) -> Script:
+    """Replies as `script` does, and claims to have read that many tokens, as a server that cuts prompts."""
+
+    def choose(conversation: Conversation) -> Reply:
+        reply = decide(script, conversation)
+        return replace(reply, input_tokens=input_tokens) if isinstance(reply, Text | ToolCall) else reply
+
+    return choose
 
 
 def call(tool: str, /, **arguments: object) -> Script:

@@ -44,13 +44,14 @@ def _new(prefix: str) -> str:
 def _tokens(conversation: Conversation, reply: Text | ToolCall) -> tuple[int, int]:
     """A token for every four bytes, each way."""
     said = reply.text if isinstance(reply, Text) else reply.arguments
-    return conversation.size // 4, len(said) // 4 + 1
+    read = conversation.size // 4 if reply.input_tokens is None else reply.input_tokens
+    return read, len(said) // 4 + 1
 
 
 def _message(conversation: Conversation, reply: Text | ToolCall) -> Json:
     block: Json
     if isinstance(reply, Text):
-        block, stop = {"type": "text", "text": reply.text}, "end_turn"
+        block, stop = {"type": "text", "text": reply.text}, "refusal" if reply.refusal else "end_turn"
     else:
         block, stop = {"type": "tool_use", "id": _new("toolu"), "name": reply.name, "input": {}}, "tool_use"
         with suppress(ValueError):
@@ -90,7 +91,7 @@ def _message_events(message: Json, reply: Text | ToolCall) -> Iterator[Json]:
 def _completion(conversation: Conversation, reply: Text | ToolCall) -> Json:
     message: Json
     if isinstance(reply, Text):
-        message, stop = {"role": "assistant", "content": reply.text}, "stop"
+        message, stop = {"role": "assistant", "refusal" if reply.refusal else "content": reply.text}, "stop"
     else:
         function = {"name": reply.name, "arguments": reply.arguments}
         calls = [{"index": 0, "id": _new("call"), "type": "function", "function": function}]
@@ -116,7 +117,8 @@ def _chunks(completion: Json) -> Iterator[Json]:
 
 def _item(conversation: Conversation, reply: Text | ToolCall) -> Json:
     if isinstance(reply, Text):
-        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        said: Json = {"type": "output_text", "text": reply.text, "annotations": []}
+        content = [{"type": "refusal", "refusal": reply.text} if reply.refusal else said]
         return {"type": "message", "id": _new("msg"), "role": "assistant", "content": content}
     tool = conversation.tools.get(reply.name, {})
     call = {"call_id": _new("call"), "name": reply.name}
@@ -162,7 +164,13 @@ def _response_events(response: Json) -> Iterator[Json]:
         "usage": None,
     }
     middle: list[Json]
-    if item["type"] == "message":
+    if item["type"] == "message" and (refusal := item["content"][0].get("refusal")):
+        empty, at = {**item, "content": []}, {**at, "content_index": 0}
+        middle = [
+            {"type": "response.refusal.delta", **at, "delta": refusal},
+            {"type": "response.refusal.done", **at, "refusal": refusal},
+        ]
+    elif item["type"] == "message":
         part, at = item["content"][0], {**at, "content_index": 0}
         empty = {**item, "content": []}
         middle = [

@@ -12,9 +12,11 @@ from patchgate_contracts.report import Usage
 from patchgate_runner.context import Meter
 
 T = TypeVar("T")
-Cap = Literal["tokens", "cost", "time", "length"]
+Cap = Literal["tokens", "cost", "time", "length", "context", "cut"]
 
 MAX_TURNS = 60
+# What a part of a large change needs, with room to look around.
+MIN_CONTEXT = 64_000
 MAX_CONTEXT = 160_000
 SIDE_BY_SIDE = 4
 # On the low side for source code, so that an estimate errs towards stopping early.
@@ -23,6 +25,7 @@ CHARS_PER_TOKEN = 3
 CACHE_DISCOUNT = 0.9
 # A conversation is worth starting if it can send its prompt this often.
 MIN_TURNS = 4
+UNPRICED = "Its price is not known, so max_run_tokens limits it and max_issue_cost_usd does not"
 
 
 class CutShort(Exception):
@@ -47,7 +50,16 @@ class Budget:
             "cost": f"the cap on cost (max_issue_cost_usd is {self.policy.max_issue_cost_usd:g})",
             "time": f"the time limit (run_timeout_s is {self.policy.run_timeout_s:g})",
             "length": f"the cap on one conversation ({MAX_TURNS} turns, or {MAX_CONTEXT:,} tokens long)",
+            "context": f"the end of its context (a review needs one of {MIN_CONTEXT:,} tokens or more)",
+            "cut": "a limit of the model's server, which cut the prompt short (raise the server's context "
+            f"length to {MIN_CONTEXT:,} tokens or more)",
         }[cap]
+
+    @property
+    def caveat(self) -> str:
+        """To follow a sentence about the model's work, where its cost could not be counted."""
+        usage = self.meter.usage
+        return f". {UNPRICED}" if usage.requests and usage.cost_usd is None else ""
 
     async def share(
         self,
@@ -99,12 +111,13 @@ class Allowance:
     answer_by: float
     # The cap for which the model was told to answer at once.
     hurried: Cap | None = None
+    prompt_was_cut: bool = False
     spent: int = 0
-    _turns: int = 0
+    turns: int = 0
     _cached: int = 0
 
-    def admit(self, size: int) -> bool:
-        """Whether a request of this many characters must be the last. Raises CutShort if it is too late."""
+    def admit(self, size: int) -> None:
+        """Sets `hurried` if a request of this many characters must be the last, or raises CutShort."""
         length = size // CHARS_PER_TOKEN
         estimate = length - int(min(self._cached, length) * CACHE_DISCOUNT)
         # A long result from a tool can overshoot. Borrowing for the answer saves all that was spent on it.
@@ -113,15 +126,14 @@ class Allowance:
             raise CutShort(self.hurried or "tokens")
         self.budget.free -= shortfall
         self.tokens += shortfall
-        self._turns += 1
+        self.turns += 1
         near: dict[Cap, bool] = {
             "tokens": 2.5 * estimate > self.tokens,
             "cost": self.budget.overspent,
             "time": time.monotonic() >= self.answer_by,
-            "length": self._turns >= MAX_TURNS or length >= MAX_CONTEXT,
+            "length": self.turns >= MAX_TURNS or length >= MAX_CONTEXT,
         }
         self.hurried = next((cap for cap, reached in near.items() if reached), None)
-        return self.hurried is not None
 
     def spend(self, usage: Usage) -> None:
         self.budget.meter.usage += usage

@@ -6,7 +6,7 @@ from typing import Generic
 
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.errors import ReviewFailed
-from patchgate_runner.llm.answers import A, Question
+from patchgate_runner.llm.answers import A, Question, Review
 from patchgate_runner.llm.briefing import Briefing
 from patchgate_runner.llm.budget import Allowance, Budget, Cap
 from patchgate_runner.llm.providers import asker, endpoint_for
@@ -16,7 +16,7 @@ from patchgate_runtime.telemetry import span
 
 @dataclass(frozen=True)
 class Answer(Generic[A]):
-    """With both, the cap made the model answer before it was ready."""
+    """With both, the model answered before it was ready, or without all of the prompt."""
 
     value: A | None
     cap: Cap | None
@@ -51,8 +51,13 @@ class ModelClient:
                     value = await ask(self._endpoint, questions[index], self._context, allowance)
                 finally:
                     current.set_attribute("patchgate.tokens", allowance.spent)
-            return Answer(value, allowance.hurried)
+            return _of_a_cut_prompt(value) if allowance.prompt_was_cut else Answer(value, allowance.hurried)
 
         sizes = [question.size + self._endpoint.overhead for question in questions]
         answers = await self.budget.share(sizes, converse, keep_back=keep_back)
         return [answer if isinstance(answer, Answer) else Answer(None, answer) for answer in answers]
+
+
+def _of_a_cut_prompt(value: A) -> Answer[A]:
+    """A model that saw only a part may still have found a defect, but cannot clear one."""
+    return Answer(value.model_copy(update={"rulings": []}) if isinstance(value, Review) else None, "cut")

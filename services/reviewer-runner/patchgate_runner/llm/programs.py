@@ -103,6 +103,7 @@ def _claude_code(program: Path, model: str, schema: str) -> _Launch:
         "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{_PORT}",
         "ANTHROPIC_API_KEY": "added-by-the-proxy",
         "API_TIMEOUT_MS": str(_PATIENCE_MS),
+        "API_FORCE_IDLE_TIMEOUT": "0",
         "CLAUDE_CODE_MAX_RETRIES": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }

@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 from urllib.parse import urlsplit
@@ -14,13 +14,14 @@ from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import Provider
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.llm.answers import A, Question
-from patchgate_runner.llm.budget import Allowance
+from patchgate_runner.llm.budget import UNPRICED, Allowance
 from patchgate_runtime.errors import SetupError
 
 Vendor = Literal["anthropic", "openai"]
 
 _ADDRESSES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+TRY_S = 60
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Ask(Protocol):
     def __call__(
         self, endpoint: Endpoint, question: Question[A], context: ReviewContext, allowance: Allowance
     ) -> Awaitable[A]:
-        """Holds one conversation, in a fresh context and checkout. Raises CutShort or ReviewFailed."""
+        """Holds one conversation, in a fresh checkout. Raises CutShort, ReviewFailed or Outage."""
         ...
 
 
@@ -97,8 +98,34 @@ def diagnose(provider: Provider, model: str | None) -> Diagnosis:
         endpoint = endpoint_for(provider, model)
     except SetupError as error:
         return Diagnosis(name="model", ok=False, detail=str(error))
+    from patchgate_runner.llm.prices import priced
+
     through = f", through {endpoint.program}" if endpoint.program else ""
-    return Diagnosis(name="model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}")
+    caveat = f". {UNPRICED}" if priced(endpoint, 0, 0, 0, 0).cost_usd is None else ""
+    return Diagnosis(name="model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}{caveat}")
+
+
+async def try_model(provider: Provider, model: str | None) -> str | None:
+    """Makes one tiny request. Returns the problem with its remedy, or None if the model answered."""
+    if provider == "checks":
+        return None
+    try:
+        endpoint = endpoint_for(provider, model)
+    except SetupError as error:
+        return str(error)
+    # A program would make the same request of the vendor's API.
+    direct = replace(endpoint, provider=endpoint.vendor, program=None) if endpoint.program else endpoint
+    await asker(direct)
+    from patchgate_runner.llm.calls import CallFailed, explain
+    from patchgate_runner.llm.loop import greet
+
+    try:
+        await asyncio.wait_for(greet(direct), TRY_S)
+    except CallFailed as failure:
+        return explain(failure, endpoint)
+    except TimeoutError:
+        return explain(CallFailed(None, f"nothing came in {TRY_S} s"), endpoint)
+    return None
 
 
 def warm_up(provider: Provider, model: str | None) -> None:

@@ -9,13 +9,12 @@ import json
 import socket
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Generic
 
 import httpx2
-from pydantic import ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -24,10 +23,14 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.answers import A, Question
 from patchgate_runner.llm.briefing import prompt_file
 from patchgate_runner.llm.budget import CHARS_PER_TOKEN, Allowance, CutShort
-from patchgate_runner.llm.calls import CUT_OFF, SILENCE_S, CallFailed, priced, retry
+from patchgate_runner.llm.calls import CUT_OFF, SILENCE_S, CallFailed, call_model, refused
+from patchgate_runner.llm.prices import priced
 from patchgate_runner.llm.providers import Endpoint
-from patchgate_runner.llm.traffic import Heard, Json, hear, objection, with_message
+from patchgate_runner.llm.quoting import read_answer
+from patchgate_runner.llm.traffic import Heard, Json, hear, objection, with_message, with_short_results
+from patchgate_runner.llm.truncation import PromptMeter
 from patchgate_runner.sandbox.protocol import Log
+from patchgate_runtime.errors import Outage
 from patchgate_runtime.http import serving
 
 MAX_REQUEST = 16_000_000
@@ -41,6 +44,7 @@ class Proxy(Generic[A]):
         # The answer, or why there will be none.
         self.result: asyncio.Future[A] = asyncio.get_running_loop().create_future()
         self.refused: str | None = None
+        self._asked = False
         # One request at a time, so that none is admitted before the last is paid for.
         self._turn = asyncio.Lock()
         self._exchanges: set[asyncio.Task[Response]] = set()
@@ -88,30 +92,46 @@ class Proxy(Generic[A]):
             headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
             try:
                 return await self._forward(body, raw, headers)
-            except (CutShort, ReviewFailed) as ending:
+            except (CutShort, ReviewFailed, Outage) as ending:
                 self.result.set_exception(ending)
                 return _refusal("the review is over")
 
     async def _forward(self, body: Json, raw: bytes, headers: dict[str, str]) -> Response:
         endpoint, allowance = self._endpoint, self._allowance
-        if allowance.admit(len(raw)):
-            body = with_message(body, endpoint.vendor, prompt_file("last_call"))
+        allowance.admit(len(raw))
         call = partial(self._call, {**body, "stream": True}, headers)
-        stream, heard = await retry(call, endpoint, allowance.answer_by, self._log)
-        read = heard.read or len(raw) // CHARS_PER_TOKEN
-        allowance.spend(priced(endpoint, read, heard.written, heard.cache_read, heard.cache_written))
+        stream, heard = await call_model(call, endpoint, allowance, self._log)
+        self._pay(heard, len(raw))
         for tool_call in heard.tool_calls:
             self._log(f"model: {tool_call[:300]}")
+        if heard.refusal is not None:
+            raise refused(endpoint, heard.refusal)
         if heard.cut_off:
             raise ReviewFailed(CUT_OFF)
         # An answer counts only in a conversation that holds our own question.
-        if heard.answer is not None and self._question.nonce.encode() in raw:
-            with suppress(ValidationError):
-                self.result.set_result(self._question.answer_type.model_validate_json(heard.answer))
+        if self._question.nonce.encode() in raw:
+            if not self._asked:
+                # After this the program may shorten its own history.
+                allowance.prompt_was_cut = PromptMeter().was_cut(
+                    self._question.prompt, heard.read + heard.cache_read, 0
+                )
+            self._asked = True
+            if answer := read_answer(heard.answer or "", self._question.answer_type):
+                self.result.set_result(answer)
         return Response(stream, media_type="text/event-stream")
 
-    async def _call(self, body: Json, headers: dict[str, str]) -> tuple[bytes, Heard]:
+    def _pay(self, heard: Heard, size: int) -> None:
+        read = heard.read or size // CHARS_PER_TOKEN
+        self._allowance.spend(
+            priced(self._endpoint, read, heard.written, heard.cache_read, heard.cache_written)
+        )
+
+    async def _call(self, body: Json, headers: dict[str, str], kept: int | None) -> tuple[bytes, Heard]:
         endpoint = self._endpoint
+        if kept:
+            body = with_short_results(body, kept)
+        if self._allowance.hurried:
+            body = with_message(body, endpoint.vendor, prompt_file("last_call"))
         if endpoint.vendor == "anthropic":
             url, key = f"{endpoint.url}/v1/messages?beta=true", {"x-api-key": endpoint.key}
         else:
@@ -124,6 +144,9 @@ class Proxy(Generic[A]):
             wait = response.headers.get("retry-after", "")
             raise CallFailed(response.status_code, response.text, float(wait) if wait.isdecimal() else None)
         heard = hear(endpoint.vendor, response.content)
+        if heard.context_full:
+            self._pay(heard, 0)
+            raise CallFailed(200, "", known_cause="context")
         if heard.broken:
             raise CallFailed(529 if "overloaded" in heard.broken else 502, heard.broken)
         return response.content, heard

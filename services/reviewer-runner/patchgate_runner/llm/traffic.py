@@ -3,9 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
+from patchgate_runner.core.wording import excerpt
 from patchgate_runner.llm.providers import Vendor
 
 Json = dict[str, Any]
@@ -34,6 +36,9 @@ class Heard:
     answer: str | None = None
     tool_calls: list[str] = field(default_factory=list)
     cut_off: bool = False
+    context_full: bool = False
+    # The model's words, which may be none, if it refused.
+    refusal: str | None = None
     # Set where the stream ended in an error, or before its end.
     broken: str | None = "The response ended early."
 
@@ -55,6 +60,17 @@ def objection(request: Json, vendor: Vendor, model: str) -> str | None:
 def with_message(request: Json, vendor: Vendor, text: str) -> Json:
     name = _TURNS[vendor]
     return {**request, name: [*request[name], {"role": "user", "content": text}]}
+
+
+def with_short_results(request: Json, kept: int) -> Json:
+    """A copy in which each tool's result has at most that many characters."""
+    copy = deepcopy(request)
+    for node in _objects([copy.get(name) for name in _TURNS.values()]):
+        kind = str(node.get("type"))
+        name = "content" if kind == "tool_result" else "output" if kind.endswith("_call_output") else None
+        if name and (result := node.get(name)):
+            node[name] = excerpt(result if isinstance(result, str) else json.dumps(result), kept)
+    return copy
 
 
 def hear(vendor: Vendor, body: bytes) -> Heard:
@@ -107,7 +123,11 @@ def _hear_messages(events: list[Json]) -> Heard:
         elif kind == "content_block_delta":
             arguments[event["index"]].append(delta.get("partial_json", ""))
         elif kind == "message_delta":
-            heard.cut_off, heard.broken = delta.get("stop_reason") == "max_tokens", None
+            stop, heard.broken = delta.get("stop_reason"), None
+            heard.cut_off, heard.context_full = stop == "max_tokens", stop == "model_context_window_exceeded"
+            heard.refusal = (
+                (delta.get("stop_details") or {}).get("explanation") or "" if stop == "refusal" else None
+            )
     for index, name in names.items():
         if name == ANSWER_TOOL:
             heard.answer = "".join(arguments[index])
@@ -127,6 +147,7 @@ def _hear_responses(events: list[Json]) -> Heard:
         if kind == "response.output_item.done" and item["type"].endswith("_call"):
             heard.tool_calls.append(f"{item.get('name')} {item.get('arguments') or item.get('input')}")
         elif kind == "response.output_item.done" and item["type"] == "message":
+            heard.refusal = next((part["refusal"] for part in item["content"] if "refusal" in part), None)
             if item.get("phase") != "commentary":
                 heard.answer = "".join(part.get("text", "") for part in item["content"])
         elif kind in ("response.completed", "response.incomplete"):
@@ -134,6 +155,8 @@ def _hear_responses(events: list[Json]) -> Heard:
             heard.read, heard.written = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
             heard.cache_read = (usage.get("input_tokens_details") or {}).get("cached_tokens", 0)
             heard.cut_off, heard.broken = kind == "response.incomplete", None
+            if (event["response"].get("incomplete_details") or {}).get("reason") == "content_filter":
+                heard.refusal = ""
     if heard.tool_calls:
         # Bound to a schema, a model also words its remarks between tool calls as answers.
         heard.answer = None

@@ -73,7 +73,11 @@ async def _read(
     for part, answer in zip(parts, answers, strict=True):
         if answer.cap:
             cut.setdefault(
-                ("had to stop early on" if answer.value else "did not read", answer.cap), []
+                (
+                    "had to stop early on" if answer.value and answer.cap != "cut" else "did not read",
+                    answer.cap,
+                ),
+                [],
             ).append(part)
     omissions = [
         f"At {client.budget.describe(cap)}, the model {what} {_named(some)}."
@@ -129,4 +133,8 @@ def _unsaid(
 def _step(client: ModelClient, reading: _Reading, results: Results) -> Step:
     extent = "the change" if reading.parts == 1 else f"{len(reading.reviews)} of {reading.parts} parts"
     found = any(finding.severity != "low" for finding in results.findings)
-    return Step(name="model", outcome="failed" if found else "passed", detail=f"{client.name} read {extent}")
+    return Step(
+        name="model",
+        outcome="failed" if found else "passed",
+        detail=f"{client.name} read {extent}{client.budget.caveat}",
+    )
