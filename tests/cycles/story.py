@@ -152,6 +152,17 @@ class Story:
     def crash(self):
         return self.hear(runs.RunFailed(issue_id=ID, run_id=self.claim().id, reason="The sandbox crashed."))
 
+    def outage(self, at="model", **fields):
+        about = {"issue_id": ID, "run_id": self.claim().id}
+        return self.hear(runs.RunHandedBack(outage=at, cause="It answered 502.", **about, **fields))
+
+    def until_queued(self):
+        """Waits until a runner is woken, and returns how long that took."""
+        began, queued = self.now, self.runs_queued
+        while self.runs_queued == queued:
+            self.wait((actor.next_due(self.memory.issues[ID]) - self.now).total_seconds())
+        return (self.now - began).total_seconds()
+
     def answer(self, kind=publishing.ReviewPosted, **fields):
         post = self.all(publishing.PostReview)[-1]
         return self.hear(kind(issue_id=ID, round_id=post.round_id, post=post.post, review_id=1, **fields))

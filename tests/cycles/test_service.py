@@ -5,6 +5,7 @@ import uuid
 from contextlib import AsyncExitStack
 
 import pytest
+from sqlalchemy import func, select
 
 from patchgate_contracts import hosts, publishing, runs, steering
 from patchgate_contracts.base import Message, Refused, Request
@@ -13,7 +14,8 @@ from patchgate_contracts.facts import Ci, IssueChanged, IssueClosed
 from patchgate_contracts.operations import GetBacklog
 from patchgate_contracts.policy import Task
 from patchgate_contracts.report import Usage
-from patchgate_cycles import run_logs
+from patchgate_cycles import rows, run_logs
+from patchgate_cycles.core import outages
 from patchgate_cycles.settings import Settings
 from patchgate_cycles.wiring import build
 from tests.cycles.samples import BUG, claim_by, facts, head, record, report, sha, snapshot
@@ -199,6 +201,28 @@ async def test_a_run_that_was_handed_back_is_claimed_only_after_its_delay(cycles
         )
     assert (await until(cycles.claim)).number == 2
     assert await cycles.claim() is None
+
+
+async def test_an_outage_adds_no_runs_logs_or_timeline_entries_and_loses_no_cost(cycles, monkeypatch):
+    monkeypatch.setattr(outages, "FIRST_WAIT_S", 0.001)
+    await cycles.tell()
+
+    def stored(session):
+        tables = (rows.runs, rows.chunks, rows.timeline)
+        return [session.scalar(select(func.count()).select_from(table)) for table in tables]
+
+    sizes = []
+    for _ in range(4):
+        run = await until(cycles.claim)
+        await cycles.log(run, 0, "Waiting.")
+        about = {"issue_id": run.issue_id, "run_id": run.id, "usage": Usage(cost_usd=0.25)}
+        await cycles.runner.bus.publish(runs.RunHandedBack(outage="packages", cause="503", **about))
+        await cycles.drained()
+        sizes.append(await cycles.service.store.read(stored))
+
+    assert sizes == [sizes[0]] * 4
+    kept = (await cycles.ask(steering.ListRuns(issue_id="WEB-1"))).items[-1]
+    assert (kept.id, kept.usage.cost_usd, (await cycles.issue()).cost_usd) == (run.id, 1, 1)
 
 
 async def test_accepting_a_permission_reposts_the_stored_report(cycles):

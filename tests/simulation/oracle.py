@@ -100,6 +100,7 @@ class Oracle:
         issue = turn.issue
         for item in turn.timeline:
             self.seen[item.type] += 1
+            self.seen["long_outage"] += "lasted an hour" in item.reason
             pr = issue.pull_requests.get(item.number)
             self._follow_exhaustion(issue, pr, item)
             if item.type == "continued_with_human_review":

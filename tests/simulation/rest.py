@@ -45,6 +45,7 @@ def _check_pull_request(world, issue, shown, pull):
     )
     assert shown.reason, "A pull request shows no reason."
     assert not shown.round or shown.round.state in ("posted", "failed", "cancelled"), "A round is stuck."
+    assert "lasted an hour" not in shown.reason or shown.cycle.state != "active", "An outage never healed."
     if not pull.ready:
         return
     gate, ci_holds = world.publisher.gates[pull.number], policy.wait_for_ci and facts.ci.state == "failed"

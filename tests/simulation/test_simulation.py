@@ -17,7 +17,7 @@ REACHED = {
     *("review_cancelled", "review_exhausted", "review_fix_delivered", "continued_with_human_review"),
     *("post_retried", "approval_approved", "approval_rejected", "approval_expired", "merge_ordered"),
     *("agent_failed", "ci_failure_delivered", "remark_queued", "fresh_session"),
-    *("review_held", "review_unblocked", "review_blocked_again", "approval_withdrawn"),
+    *("review_held", "review_unblocked", "review_blocked_again", "approval_withdrawn", "long_outage"),
 }
 
 

@@ -1,5 +1,6 @@
 """Models of the runner and of agent hosts: slow, fallible and apt to vanish."""
 
+from datetime import timedelta
 from functools import partial
 
 from patchgate_contracts.facts import Head
@@ -17,6 +18,7 @@ COST = Usage(cost_usd=0.5)
 class Runner:
     def __init__(self, world):
         self.world, self.killed = world, set()
+        self.outage_until = world.now
         self.strictness = world.random.choice((1, 2, 8))
 
     def receive(self, message):
@@ -45,7 +47,11 @@ class Runner:
 
     def _outcome(self, run):
         world, about = self.world, {"issue_id": run.issue_id, "run_id": run.id}
+        if world.now < self.outage_until and world.fault_rate:
+            return RunHandedBack(outage="model", cause="It answered 502.", retry_in_s=1500, **about)
         if world.fault():
+            if world.random.random() < 0.5:
+                self.outage_until = world.now + timedelta(seconds=world.random.choice((10, 7200, 7200)))
             failed, back = RunFailed(reason="It crashed.", **about), RunHandedBack(retry_in_s=5, **about)
             return world.random.choice((failed, failed, back))
         verdict = world.random.choice(

@@ -35,6 +35,8 @@ class World:
         for _ in range(ACTIONS):
             self.people.act()
             self._run_until(self.now + timedelta(seconds=self.random.choice((0, 0.05, 0.5, 3, 20, 20, 200))))
+            if self.now < self.runner.outage_until and self.random.random() < 0.5:
+                self._run_until(self.now + timedelta(hours=1.5))
         self.say("the faults stop")
         self.fault_rate = 0
         self.publisher.reconcile()

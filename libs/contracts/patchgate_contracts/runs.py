@@ -1,11 +1,15 @@
 """How a runner gets a run, keeps it and ends it."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from patchgate_contracts.base import Message, Notice, Request, Value
 from patchgate_contracts.facts import Head, Sha
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.report import Finding, Report, Usage
+
+OutageAt = Literal["github", "model", "packages"]
 
 
 class Assignment(Value):
@@ -89,9 +93,11 @@ class RunFailed(AboutRun, Message, to="cycles", by=("runner",)):
 
 
 class RunHandedBack(AboutRun, Message, to="cycles", by=("runner",)):
-    """An orderly shutdown, or an outage at GitHub: the run is queued again, and no failure counts."""
+    """An orderly shutdown or an outage: the run is queued again, and no failure counts."""
 
-    retry_in_s: float = 0
+    outage: OutageAt | None = Field(None, description="Who does not answer. None for a shutdown.")
+    cause: str = Field("", description="The outage in a sentence, with no secret in it")
+    retry_in_s: float = Field(0, description="The least wait, as from Retry-After. An outage backs off too.")
     usage: Usage = Usage()
 
 

@@ -166,7 +166,7 @@ def _record(tx: Transaction, turn: Turn) -> None:
         connection.execute(
             rows.reports.insert(), {"round_id": round_id, "report": formats.REPORT.dump(report)}
         )
-    heads = {live.id: live.head for pr in turn.issue.pull_requests.values() if (live := pr.live)}
+    heads = {live.id: live.head for pr in turn.issue.pull_requests.values() if (live := pr.with_run)}
     for run in turn.runs.values():
         head = heads.get(run.round_id or "")
         values = {
@@ -186,6 +186,9 @@ def _record(tx: Transaction, turn: Turn) -> None:
         rows.put(tx.session, rows.runs, run.id, values)
         if run.started_at and run.ended_at:
             tx.notify(Changed(issue_id=turn.issue.id, run_id=run.id))
+    for run_id in turn.forgotten_runs:
+        connection.execute(rows.chunks.delete().where(rows.chunks.c.run_id == run_id))
+        connection.execute(rows.runs.delete().where(rows.runs.c.id == run_id))
     for approval in turn.approvals.values():
         shelf, view = f"{approval.state} {approval.kind}", formats.APPROVAL.dump(approval)
         rows.put(

@@ -54,7 +54,9 @@ def find_run(session: Session, run_id: str) -> RunRecord:
 
 
 def take_chunk(tx: Transaction, chunk: LogChunk) -> None:
-    append(tx, find_run(tx.session, chunk.run_id), chunk.index, chunk.text)
+    # A run that only met an outage is forgotten when the next one does.
+    if run := tx.session.connection().execute(_RUN, {"id": rows.storable(chunk.run_id)}).first():
+        append(tx, run, chunk.index, chunk.text)
 
 
 def append(tx: Transaction, run: RunRecord, position: int, words: str) -> None:

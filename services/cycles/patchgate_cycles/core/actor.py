@@ -21,6 +21,7 @@ from patchgate_cycles.core import (
     eligibility,
     gate,
     news,
+    outages,
     posting,
     rounds,
     runs,
@@ -58,8 +59,9 @@ def next_due(issue: Issue) -> datetime | None:
     times.append(issue.agent.run.lease_until if issue.agent.run else None)
     for pr in issue.pull_requests.values():
         times.append(pr.hold.until if pr.hold else None)
-        if live := pr.live:
-            times += (live.wait_until, runs.deadline(issue, live.run) if live.run else None)
+        times += (pr.live.wait_until if pr.live else None, outages.due_at(pr))
+        if pr.with_run and (run := pr.with_run.run):
+            times.append(runs.deadline(issue, run))
     return min(filter(None, times), default=None)
 
 
@@ -110,6 +112,7 @@ def _settle(turn: Turn) -> None:
         posting.repost_if_permitted(turn, pr)
         verdicts.keep_current(turn, pr)
         _review_if_eligible(turn, pr)
+        outages.try_again(turn, pr)
         rounds.announce(turn, pr)
         approvals.keep_current(turn, pr)
         gate.show(turn, pr)

@@ -127,7 +127,7 @@ def _retry(turn: Turn, pr: PullRequest, actor: str) -> Retried:
         posting.post(turn, pr, current)
         return "repost"
     else:
-        current.failures = 0
+        current.failures, current.outage = 0, None
         rounds.queue_run(turn, pr, current)
         turn.note("review_queued", reason, pr, actor)
     return "rerun"

@@ -76,8 +76,8 @@ def triage(turn: Turn, pr: PullRequest, finding_id: str, state: FindingState, ac
         return
     turn.tally["dismissed"] += (state == "irrelevant") - (mark.state == "irrelevant")
     mark.state = state
-    if state == "irrelevant" and pr.live:
-        pr.live.dismissal_missed = True
+    if state == "irrelevant" and pr.with_run:
+        pr.with_run.dismissal_missed = True
     [finding] = select(pr, turn.report, lambda each: each is mark)
     turn.note("finding_triaged", f"Marked as {state}: {finding.title}", pr, actor)
     if state != "open":

@@ -12,6 +12,8 @@ REMEMBERED_RUNS = 10
 
 def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = None) -> None:
     assert pr.cycle and not pr.live
+    for earlier in pr.rounds:
+        cut_off(turn, earlier, "cancelled", "A new round has begun.")
     opened = Round(turn.new_id("round"), pr.cycle.id, pr.facts.head, turn.now)
     opened.ci_unfinished = pr.facts.ci.state == "pending" and turn.issue.policy.wait_for_ci
     opened.free = turn.issue.agent.branch in (None, pr.facts.branch)
@@ -23,15 +25,21 @@ def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = Non
 
 
 def queue_run(turn: Turn, pr: PullRequest, round_: Round, delay_s: float = 0) -> None:
+    round_.state, round_.error = "queued", None
+    add_run(turn, pr, round_, delay_s)
+
+
+def add_run(turn: Turn, pr: PullRequest, round_: Round, delay_s: float = 0) -> None:
+    cut_off(turn, round_, "cancelled", "Another run takes its place.")
     run = Run(turn.new_id("run"), "review", turn.after(delay_s))
     run.number, run.round_id, run.cycle_id = pr.number, round_.id, round_.cycle_id
-    round_.state, round_.run, round_.run_id, round_.error = "queued", run, run.id, None
+    round_.run, round_.run_id = run, run.id
     turn.runs[run.id] = run
 
 
 def announce(turn: Turn, pr: PullRequest) -> None:
     """Wakes one runner slot for a queued run, once it may start."""
-    run = pr.live.run if pr.live else None
+    run = pr.with_run.run if pr.with_run else None
     if run and run.state == "queued" and not run.announced and run.ready_at <= turn.now:
         run.announced, turn.runs[run.id] = True, run
         turn.send(RunQueued(run_id=run.id), pr)

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from patchgate_contracts import runs as contract
 from patchgate_contracts.report import Usage
-from patchgate_cycles.core import findings, posting, rounds, verdicts
+from patchgate_cycles.core import findings, outages, posting, rounds, verdicts
 from patchgate_cycles.core.state import Issue, PullRequest, Round, Run
 from patchgate_cycles.core.turn import MAX_REASON_CHARS, Turn
 
@@ -21,8 +21,9 @@ def claim(turn: Turn, run_id: str, claim_id: str) -> contract.Run | None:
     pr, live, run = found
     if run.state == "queued":
         turn.start_run(run, claim_id)
-        live.state, live.dismissal_missed = "running", False
-        turn.note("review_started", f"A runner is reviewing {live.head.sha[:7]}.", pr)
+        live.state, live.dismissal_missed = "failed" if live.state == "failed" else "running", False
+        if live.outage is None:
+            turn.note("review_started", f"A runner is reviewing {live.head.sha[:7]}.", pr)
     elif run.claim != claim_id:
         return None
     run.lease_until = turn.after(turn.lease_s)
@@ -53,7 +54,7 @@ def finish(turn: Turn, message: contract.RunFinished) -> None:
         return _bill_late(turn, message.run_id, report.usage)
     pr, live, run = found
     _bill(turn, run, report.usage)
-    run.phases, live.run = report.phases, None
+    run.phases, live.run, live.outage = report.phases, None, None
     if report.head != live.head.sha:
         reason = f"The reviewer reported on {report.head[:7]}, not on {live.head.sha[:7]}."
         turn.end_run(run, "failed", reason)
@@ -84,8 +85,12 @@ def hand_back(turn: Turn, message: contract.RunHandedBack) -> None:
         return _bill_late(turn, message.run_id, message.usage)
     pr, live, run = found
     _bill(turn, run, message.usage)
+    least_s = min(max(0, message.retry_in_s), MAX_DELAY_S)
+    if message.outage:
+        return outages.wait(turn, pr, live, run, message, least_s)
     turn.end_run(run, "cancelled", "The runner handed the run back.")
-    rounds.queue_run(turn, pr, live, min(max(0, message.retry_in_s), MAX_DELAY_S))
+    live.run = None
+    rounds.queue_run(turn, pr, live, least_s)
     return turn.note("review_queued", "The runner handed the run back, which counts as no failure.", pr)
 
 
@@ -96,7 +101,7 @@ def deadline(issue: Issue, run: Run) -> datetime | None:
 
 
 def give_up_if_overdue(turn: Turn, pr: PullRequest) -> None:
-    live = pr.live
+    live = pr.with_run
     if (
         live
         and live.run
@@ -110,7 +115,7 @@ def give_up_if_overdue(turn: Turn, pr: PullRequest) -> None:
 
 
 def _count_failure(turn: Turn, pr: PullRequest, live: Round, reason: str) -> None:
-    live.failures += 1
+    live.failures, live.outage = live.failures + 1, None
     if live.failures < TRIES:
         rounds.queue_run(turn, pr, live)
         turn.note("review_queued", f"The run failed and is tried once more: {reason}", pr)
@@ -138,7 +143,7 @@ def _bill_late(turn: Turn, run_id: str, usage: Usage) -> None:
 
 def _find(issue: Issue, run_id: str) -> tuple[PullRequest, Round, Run] | None:
     for pr in issue.pull_requests.values():
-        if (live := pr.live) and live.run and live.run.id == run_id:
+        if (live := pr.with_run) and live.run and live.run.id == run_id:
             return pr, live, live.run
     return None
 

@@ -7,6 +7,7 @@ from typing import Literal
 from patchgate_contracts.facts import Head, PersonsReview, PullRequestFacts
 from patchgate_contracts.policy import IssueRecord, Policy
 from patchgate_contracts.report import Severity, Usage, Verdict
+from patchgate_contracts.runs import OutageAt
 from patchgate_contracts.views import (
     Approval,
     ApprovalKind,
@@ -68,6 +69,20 @@ class Result:
 
 
 @dataclass(slots=True)
+class Outage:
+    """Something that the round's runs need does not answer."""
+
+    at: OutageAt
+    cause: str
+    since: datetime
+    tries: int
+    # Only the latest run that met it is kept.
+    run_id: str
+    usage: Usage
+    retry_at: datetime
+
+
+@dataclass(slots=True)
 class Round:
     id: str
     cycle_id: str
@@ -77,6 +92,7 @@ class Round:
     run: Run | None = None
     run_id: str | None = None
     failures: int = 0
+    outage: Outage | None = None
     ci_unfinished: bool = False
     # Posting it uses up the one review that a task's approval covers.
     free: bool = False
@@ -187,6 +203,11 @@ class PullRequest:
     @property
     def live(self) -> Round | None:
         return self.rounds[-1] if self.rounds and self.rounds[-1].in_flight else None
+
+    @property
+    def with_run(self) -> Round | None:
+        """The round that has a run: the live one, or a failed one that tries whether its outage is over."""
+        return self.rounds[-1] if self.rounds and self.rounds[-1].run else None
 
     @property
     def current(self) -> Round | None:

@@ -28,6 +28,7 @@ class Turn:
     notices: list[Notice] = field(default_factory=list)
     timeline: list[TimelineItem] = field(default_factory=list)
     runs: dict[str, Run] = field(default_factory=dict)
+    forgotten_runs: list[str] = field(default_factory=list)
     approvals: dict[str, Approval] = field(default_factory=dict)
     reports: dict[str, Report] = field(default_factory=dict)
     cycles_begun: list[tuple[str, int]] = field(default_factory=list)
