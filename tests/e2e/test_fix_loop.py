@@ -4,7 +4,6 @@ import asyncio
 import json
 import signal
 
-import psutil
 import pytest
 
 from tests.host.hosts import EDIT, HANG, Host, Task, patchgate
@@ -40,10 +39,6 @@ async def new_host(stack, tmp_path):
     yield make
     for host in hosts:
         await host.stop()
-
-
-async def until_gone(pid):
-    await until(lambda: not psutil.pid_exists(int(pid)), "the agent to end")
 
 
 async def test_a_task_is_written_reviewed_fixed_by_the_same_session_and_merged(stack, new_host):
@@ -82,7 +77,7 @@ async def test_a_task_is_written_reviewed_fixed_by_the_same_session_and_merged(s
     assert "sum(list(prices))" in project.repo.read("main", "cart.py")
     assert len(project.repo.pull_requests) == 1
 
-    [tree] = host.home.glob("**/tree")
+    [tree] = host.home.glob(".local/share/patchgate/hosts/*/issues/*/tree")
     await host.stop()
     await host.start()
     await until(lambda: not tree.exists(), "the merged issue's tree to be removed")
@@ -186,7 +181,7 @@ async def test_a_host_killed_mid_fix_gets_the_message_again_and_it_counts_once(s
     await host.reaches_turn(2)
 
     await host.stop(signal.SIGKILL)
-    await until_gone(host.kept("pid")[1])
+    await host.agent_ends()
     stack.reviewer_approves()
     await host.start()
 
@@ -227,7 +222,7 @@ async def test_each_reason_not_to_resume_offers_a_fresh_start_and_an_offline_hos
     await host.reaches_turn(3)
     await stack.api.call("POST", f"/hosts/{host.id}/ban")
     await offered_because("banned")
-    await until_gone(host.kept("pid")[2])
+    await host.agent_ends()
     assert await host.process.wait() == 2 and "is banned" in host.log
 
     await stack.api.call("DELETE", f"/hosts/{host.id}")
@@ -296,6 +291,26 @@ async def test_an_agent_that_fails_or_hangs_is_tried_twice_and_pushes_nothing(st
 
     assert "failed twice" in issue["attention"] and "--timeout" in issue["attention"]
     assert await task.count("agent_started") == 2
+    assert list(project.repo.branches) == ["main"]
+
+
+async def test_an_agent_gets_neither_the_admin_token_nor_its_key_pushed_unless_unsandboxed(stack, new_host):
+    project = await stack.project()
+    host = new_host(project)
+    data, licence = host.home / ".local/share/patchgate", {"LICENCE": "lent to the agent alone"}
+    data.mkdir(parents=True)
+    (data / "admin-token").write_text("it was readable")
+    script = f'cat {data}/admin-token; echo "$LICENCE" > notes; echo "I used $LICENCE"'
+
+    for options, could_read in (((), False), (("--no-sandbox",), True)):
+        await host.start(script, "--pass-env", "LICENCE", *options, environment=licence)
+        task = await Task.approved(project)
+        issue = await task.shows(lambda issue: issue["attention"])
+        await host.stop()
+
+        assert "there is a secret in notes" in issue["attention"]
+        log = (await task.agent_logs())[0]
+        assert ("it was readable" in log) == could_read and "I used [redacted]" in log
     assert list(project.repo.branches) == ["main"]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 
@@ -47,7 +48,8 @@ async def host(program, stack, tmp_path):
             **QUIET_CLAUDE,
         }
         try:
-            yield await host.start(None, "--agent", name, environment=environment)
+            host.start_program = partial(host.start, None, "--agent", name, environment=environment)
+            yield await host.start_program()
         finally:
             await host.stop()
 
@@ -85,6 +87,25 @@ async def test_the_program_resumes_its_conversation_with_the_findings_and_the_fi
     assert "written" in first and "I wrote it." in first and "I mended it." in second
 
 
+async def test_a_conversation_that_began_without_a_sandbox_goes_on_in_one(host, stack):
+    await host.stop()
+    await host.start_program("--no-sandbox")
+    host.model.script(write_then_fix)
+    stack.reviewer_requests_changes()
+    stack.hold_reviewer()
+    pr = await (await Task.approved(host.project)).pull_request()
+    await host.stop()
+    stack.release_reviewer()
+    await pr.next_review()
+    stack.reviewer_approves()
+
+    await host.start_program()
+
+    await pr.next_review()
+    resumed = next(each for each in host.model.requests if "The total is wrong" in each.text)
+    assert ("assistant", "I wrote it.") in resumed.said
+
+
 async def test_a_conversation_that_the_program_has_lost_is_not_replaced_by_a_new_one(host, stack):
     host.model.script(write_then_fix)
     stack.reviewer_requests_changes()
@@ -92,7 +113,8 @@ async def test_a_conversation_that_the_program_has_lost_is_not_replaced_by_a_new
     task = await Task.approved(host.project)
     pr = await task.pull_request()
     for transcripts in (".claude/projects", ".codex/sessions"):
-        shutil.rmtree(host.home / transcripts, ignore_errors=True)
+        for folder in list(host.home.glob(f"**/{transcripts}")):
+            shutil.rmtree(folder)
     stack.release_reviewer()
     await pr.next_review()
 

@@ -6,14 +6,17 @@ import shlex
 import signal
 import sys
 
+import psutil
+
 from tests.support.git import git
+from tests.support.up import command_of
 from tests.support.waiting import until
 
 # A command agent that keeps what it was given, and then runs the test's script with its turn's number in $n.
 AGENT = """\
 journal=$1
 n=$(($(ls "$journal" | grep -c message) + 1))
-echo "$2" > "$journal/session-$n"; echo $$ > "$journal/pid-$n"; env > "$journal/env-$n"
+echo "$2" > "$journal/session-$n"; env > "$journal/env-$n"
 cat > "$journal/draft"; mv "$journal/draft" "$journal/message-$n"
 """
 EDIT = 'echo "# turn $n" >> cart.py; echo "Finished turn $n."'
@@ -73,9 +76,15 @@ class Host:
         return (self.folder / "host.log").read_text()
 
     def kept(self, what):
-        """The agent's `message`, `session`, `pid` or `env`, for each turn so far."""
+        """The agent's `message`, `session` or `env`, for each turn so far."""
         turns = range(1, len(list(self.journal.glob("message-*"))) + 1)
         return [(self.journal / f"{what}-{turn}").read_text() for turn in turns]
+
+    async def agent_ends(self):
+        script = str(self.folder / "agent.sh")
+        await until(
+            lambda: not any(script in command_of(each) for each in psutil.process_iter()), "the agent to end"
+        )
 
     async def reaches_turn(self, turn):
         await until(lambda: len(self.kept("message")) >= turn, f"turn {turn}")

@@ -70,12 +70,12 @@ def test_an_agent_gets_its_own_keys_and_what_is_passed_but_none_of_the_hosts(mon
         environment.for_agent([], ["PATCHGATE_TOKEN"])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the keeper")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the supervisor")
 @pytest.mark.parametrize("ending", ["exit", "trap '' TERM; sleep 600"])
 async def test_what_an_agent_left_running_ends_with_it_even_outside_its_process_group(tmp_path, ending):
     script = f"(setsid sleep 600 & echo $!); {ending}"
     with open(os.devnull, "rb") as nothing:
-        async with processes.kept(["sh", "-c", script], tmp_path, os.environ, nothing) as process:
+        async with processes.supervised(["sh", "-c", script], tmp_path, os.environ, nothing) as process:
             daemon = int(await anext(processes.lines(process)))
     assert not psutil.pid_exists(daemon)
 

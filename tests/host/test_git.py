@@ -4,49 +4,10 @@ import os
 
 import pytest
 
-from patchgate.host import environment
-from patchgate.host.remote import Clone, Remote, repository_of
-from patchgate.host.worktree import Worktree
-from patchgate_runtime.git import GitError, git_text
-from patchgate_testkit.github import GitHub
+from patchgate.host.remote import repository_of
+from patchgate_runtime.git import GitError
+from tests.host.bench import BRANCH
 from tests.support.git import git
-
-BRANCH = "agent/web-1-task"
-
-
-class Bench:
-    def __init__(self, repo, remote, tree):
-        self.repo, self.remote, self.tree = repo, remote, tree
-
-    async def begin(self, *, resumed=True):
-        self.tips = await self.remote.fetch(BRANCH)
-        return await self.tree.prepare(BRANCH, self.tips, resumed=resumed)
-
-    async def agent_runs_git(self, *arguments):
-        return await git_text(*arguments, cwd=self.tree.path, env=self.tree.variables)
-
-    async def deliver(self):
-        if sha := await self.tree.conclude("Work", self.tips):
-            await self.remote.push(sha, BRANCH, self.tree.objects)
-        return sha
-
-
-@pytest.fixture
-async def bench(tmp_path, monkeypatch):
-    """The user's clone signs in through a credential helper that reads the host's environment."""
-    async with GitHub(tmp_path / "github").serving() as github:
-        repo = github.create_repository("acme/web", {"a.py": "1\n"}, default_branch="trunk")
-        monkeypatch.setenv("HOME", str(tmp_path))
-        monkeypatch.setenv("MY_GIT_PASSWORD", github.token)
-        await git(tmp_path, "init", "clone")
-        await git(tmp_path / "clone", "remote", "add", "origin", repo.clone_url)
-        helper = "!f() { echo username=me; echo password=$MY_GIT_PASSWORD; }; f"
-        await git(tmp_path, "config", "--file", ".gitconfig", "credential.helper", helper)
-        await git(tmp_path / "clone", "config", "user.name", "Ann")
-        remote = Remote(await Clone.read(tmp_path / "clone"), tmp_path / "the: store")
-        bench = Bench(repo, remote, Worktree(tmp_path / "the: issue", remote, environment.for_agent((), [])))
-        await bench.begin(resumed=False)
-        yield bench
 
 
 async def test_the_agents_commits_and_its_uncommitted_work_are_pushed_in_the_users_name(bench):
@@ -66,6 +27,7 @@ async def test_the_agent_cannot_push_by_itself(bench):
 
 
 async def test_nothing_that_the_agent_plants_runs_with_the_hosts_credentials(bench, tmp_path):
+    bench.leave_the_sandbox()
     seen, spy = tmp_path / "seen", tmp_path / "spy"
     spy.write_text(f'#!/bin/sh\necho "$0 saw [$MY_GIT_PASSWORD]" >> {seen}; cat\n')
     spy.chmod(0o755)

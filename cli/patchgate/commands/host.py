@@ -27,6 +27,12 @@ def host(
     pass_env: Annotated[
         list[str] | None, typer.Option(help="One more variable for the agent; repeatable")
     ] = None,
+    share: Annotated[
+        list[Path] | None, typer.Option(help="One more file or folder that the agent may read; repeatable")
+    ] = None,
+    no_sandbox: Annotated[
+        bool, typer.Option("--no-sandbox", help="Let the agent read and write whatever you can")
+    ] = False,
     slots: Annotated[int, typer.Option(min=1, max=64, help="Agents at once")] = 1,
     timeout: Annotated[float, typer.Option(min=1, help="Seconds that an agent gets for one message")] = 3600,
     data: Annotated[
@@ -36,14 +42,17 @@ def host(
 ) -> None:
     """Run a coding agent on approved tasks and their fixes. Needs a host's token in PATCHGATE_TOKEN."""
     from patchgate.client import locate
-    from patchgate.host import agents, environment, job, serving
+    from patchgate.host import agents, environment, job, secrets, serving
     from patchgate.signals import run_until_stopped
     from patchgate_runtime.settings import data_folder
 
     chosen = agents.choose(agent, command, resume_command, model, agent_arg or [])
-    variables = environment.for_agent(chosen.variables, pass_env or [])
+    patterns = [pattern for program in chosen.programs for pattern in program.patterns]
+    variables = environment.for_agent(patterns, pass_env or [])
+    secrets.remember_variables(variables, pass_env or [])
+    shared = None if no_sandbox else [path.expanduser().absolute() for path in share or []]
     folder = data_folder(data)
-    options = job.Options(chosen, variables, slots, timeout)
+    options = job.Options(chosen, variables, slots, timeout, shared)
     run_until_stopped(serving.serve(locate(url), clones or ["."], folder, options))
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from patchgate.host.programs import CLAUDE, CODEX, Program
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
 
@@ -57,8 +58,13 @@ class Agent(ABC):
     name: str
     model: str | None
     extra: list[str]
-    # Patterns of the variables that it needs from the host's environment.
-    variables: tuple[str, ...]
+    # Those whose variables, login and settings it gets.
+    programs: tuple[Program, ...]
+
+    @property
+    @abstractmethod
+    def words(self) -> list[str]:
+        """Its program, and then every argument that the user gave."""
 
     @abstractmethod
     def start(self, turn: Turn) -> list[str]:
@@ -79,6 +85,10 @@ class _Streaming(Agent):
 
     program: str
     no_such_session: str
+
+    @property
+    def words(self) -> list[str]:
+        return [self.program, *self.extra]
 
     def read(self, turn: Turn, line: str) -> str | None:
         try:
@@ -132,10 +142,13 @@ class ClaudeCode(_Streaming):
         return None
 
 
+@dataclass(frozen=True)
 class Codex(_Streaming):
+    mode: str = "workspace-write"
+
     def start(self, turn: Turn) -> list[str]:
         return [
-            *(self.program, "exec", "--json", "--config", "sandbox_mode=workspace-write"),
+            *(self.program, "exec", "--json", "--config", f"sandbox_mode={self.mode}"),
             *([f"--model={self.model}"] if self.model else []),
             *self.extra,
             *(["resume", "--", turn.resume] if turn.resume else []),
@@ -174,6 +187,10 @@ class Command(Agent):
     first: list[str]
     later: list[str]
 
+    @property
+    def words(self) -> list[str]:
+        return [*self.first, *self.later, *self.extra]
+
     def start(self, turn: Turn) -> list[str]:
         session_id, record = turn.resume or str(uuid.uuid4()), turn.folder / "session-id"
         if not turn.resume:
@@ -205,22 +222,21 @@ def choose(
     name: str | None, command: str | None, resume_command: str | None, model: str | None, extra: list[str]
 ) -> Agent:
     name, model = (name or "").strip().lower(), (model or "").strip() or None
-    claude, codex = ("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*"), ("OPENAI_*", "CODEX_*")
     if command is not None or resume_command or name == "command":
         if command is None or name not in ("", "command"):
             raise SetupError("Give either --agent claude-code or codex, or else --command with a template.")
         first, later = _template(command), _template(resume_command or command)
-        return Command(f"command:{Path(first[0]).name}", model, extra, claude + codex, first, later)
+        return Command(f"command:{Path(first[0]).name}", model, extra, (CLAUDE, CODEX), first, later)
     installed = [program for program in ("claude", "codex") if shutil.which(program)]
     if not name and len(installed) != 1:
         raise SetupError("Choose an agent with --agent claude-code, --agent codex or --command TEMPLATE.")
     match name or installed[0]:
         case "claude" | "claude-code":
             return ClaudeCode(
-                "claude-code", model, extra, claude, _program("claude"), "No conversation found"
+                "claude-code", model, extra, (CLAUDE,), _program("claude"), "No conversation found"
             )
         case "codex":
-            return Codex("codex", model, extra, codex, _program("codex"), "no rollout found")
+            return Codex("codex", model, extra, (CODEX,), _program("codex"), "no rollout found")
     raise SetupError(f"There is no agent called {name}. Choose claude-code or codex, or use --command.")
 
 

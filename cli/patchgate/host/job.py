@@ -11,9 +11,12 @@ from patchgate.client import ApiError
 from patchgate.host import processes
 from patchgate.host.agents import Agent, Turn, Unresumable
 from patchgate.host.gateway import Gateway
-from patchgate.host.lease import LeaseKeeper, LeaseLost
+from patchgate.host.grants import Mount
+from patchgate.host.lease import LeaseLost, LeaseRenewer
 from patchgate.host.processes import Failure
 from patchgate.host.remote import Remote, Tips
+from patchgate.host.sandbox import Sandbox
+from patchgate.host.secrets import remember_logins
 from patchgate.host.worktree import Worktree
 from patchgate_contracts.hosts import Work, WorkResult
 from patchgate_runtime.git import GitError
@@ -29,14 +32,24 @@ class Options:
     variables: Mapping[str, str]
     slots: int
     timeout_s: float
+    # What the sandbox also shows. None means that there is no sandbox.
+    shared: list[Path] | None
 
 
 class Job:
-    def __init__(self, work: Work, gateway: Gateway, remote: Remote, folder: Path, options: Options) -> None:
+    def __init__(
+        self,
+        work: Work,
+        gateway: Gateway,
+        remote: Remote,
+        folder: Path,
+        options: Options,
+        sandbox: Sandbox | None,
+    ) -> None:
         self._work, self._gateway, self._remote, self._options = work, gateway, remote, options
-        self._tree = Worktree(folder, remote, options.variables)
+        self._tree = Worktree(folder, remote, options.variables, sandbox)
         self._turn = Turn(folder, work.message.replace("\0", "\ufffd"), work.session_id)
-        self._lease = LeaseKeeper(gateway, work, self._session_id)
+        self._lease = LeaseRenewer(gateway, work, self._session_id)
 
     async def run(self, exclusive: asyncio.Lock) -> str:
         """Returns how it ended, in words. Cancelling it hands the work back."""
@@ -83,23 +96,30 @@ class Job:
         tips = await self._remote.fetch(work.branch)
         if work.branch == tips.base:
             raise Failure(f"{work.branch} is the default branch, which no agent works on.")
-        if aside := await self._tree.prepare(work.branch, tips, resumed=work.session_id is not None):
+        if aside := await self._tree.prepare(work.branch, tips, work.session_id):
             self._lease.say(
                 f"Starting from {work.branch} as it is now. Unpushed work is kept as commit {aside}."
             )
-        return await self._deliver(tips, await self._converse())
+        remember_logins(self._options.agent.programs, self._options.variables)
+        words = await self._converse()
+        remember_logins(self._options.agent.programs, self._options.variables)
+        return await self._deliver(tips, words)
 
     async def _converse(self) -> str:
         """Returns the agent's last words."""
         agent, turn = self._options.agent, self._turn
         turn.prompt_file.write_text(turn.message, encoding="utf-8")
-        command = agent.start(turn)
+        files = [
+            Mount(turn.prompt_file, turn.prompt_file),
+            Mount(turn.session_dir, turn.session_dir, writable=True),
+        ]
+        command = [*self._tree.wrapper(files), *agent.start(turn)]
         self._lease.say(f"{'Resuming' if turn.resume else 'Starting'} {agent.name} in {self._tree.path}")
         try:
             with turn.prompt_file.open("rb") as message:
                 async with (
                     asyncio.timeout(self._options.timeout_s),
-                    processes.kept(command, self._tree.path, self._tree.variables, message) as process,
+                    processes.supervised(command, self._tree.path, self._tree.variables, message) as process,
                 ):
                     async for line in processes.lines(process):
                         self._lease.say(agent.read(turn, line))
@@ -127,7 +147,7 @@ class Job:
         if sha:
             await self._lease.renew(everything=True)
             receipt.write_text(digest)
-            await self._remote.push(sha, work.branch, self._tree.objects)
+            await self._tree.push(sha, work.branch, tips)
             self._lease.say(f"Pushed {sha} to {work.branch}")
         elif not (tips.branch_sha and receipt.is_file() and receipt.read_text() == digest):
             return self._result(outcome="done", summary=words)

@@ -50,7 +50,7 @@ class Transcript:
         return chunk
 
 
-class LeaseKeeper:
+class LeaseRenewer:
     def __init__(self, gateway: Gateway, work: Work, session_id: Callable[[], str | None]) -> None:
         self._gateway, self._work, self._session_id = gateway, work, session_id
         self._transcript = Transcript()

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from patchgate.host import keeper
+from patchgate.host import supervisor
 
 MAX_LINE_BYTES = 16 * 2**20
 
@@ -18,7 +18,7 @@ class Failure(Exception):
 
 
 @asynccontextmanager
-async def kept(
+async def supervised(
     command: Sequence[str], folder: Path, variables: Mapping[str, str], stdin: IO[bytes]
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """Standard error is merged into standard output."""
@@ -26,7 +26,7 @@ async def kept(
     with open(held, "wb") as holding:
         try:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", keeper.__file__, str(leash), *command),
+                *(sys.executable, "-I", "-S", supervisor.__file__, str(leash), *command),
                 cwd=folder,
                 env=variables,
                 stdin=stdin,
@@ -44,7 +44,7 @@ async def kept(
             holding.close()
             # Outside Linux, a daemon that the agent left may hold the pipe open for ever.
             with suppress(TimeoutError):
-                async with asyncio.timeout(keeper.GRACE_S * 10):
+                async with asyncio.timeout(supervisor.GRACE_S * 10):
                     async for _ in lines(process):
                         pass
                     await process.wait()

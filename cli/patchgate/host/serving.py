@@ -6,17 +6,20 @@ import shutil
 import uuid
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx2
 import typer
 
 from patchgate.client import Address, ApiError, segment
-from patchgate.host import keeper
+from patchgate.host import supervisor
+from patchgate.host.agents import Codex
 from patchgate.host.gateway import Gateway
 from patchgate.host.job import Job, Options
 from patchgate.host.processes import Failure
 from patchgate.host.remote import Clone, Remote, repository_of
+from patchgate.host.sandbox import Sandbox, can_nest, open_sandbox
 from patchgate.locking import alone_in
 from patchgate_contracts.hosts import Offer, Work
 from patchgate_runtime.errors import SetupError
@@ -29,14 +32,22 @@ TIDY_S = 3600
 
 async def serve(address: Address, clones: list[str], data: Path, options: Options) -> None:
     # Keeps the agent, which runs as the same user, from reading this process's environment and memory.
-    keeper.prctl(keeper.PR_SET_DUMPABLE, 0)
+    supervisor.prctl(supervisor.PR_SET_DUMPABLE, 0)
     # Sessions belong to a token, so two hosts on one machine share nothing.
-    folder = data / "hosts" / hashlib.sha256(address.token.encode()).hexdigest()[:12]
+    folder = data.resolve() / "hosts" / hashlib.sha256(address.token.encode()).hexdigest()[:12]
     with alone_in(folder, if_taken="A host with this token is running already. Give each host its own."):
         async with httpx2.AsyncClient(**address.httpx_options()) as http:
             gateway = Gateway(http)
             remotes = dict([await _remote(gateway, typed, folder) for typed in clones])
-            await Host(gateway, remotes, folder / "issues", options).run()
+            sandbox = None
+            if options.shared is not None:
+                private = [data, *(remote.clone.git_dir for remote in remotes.values())]
+                sandbox = open_sandbox(options.agent, options.variables, options.shared, private)
+                # Codex reports success even when its own sandbox lets none of its commands start.
+                if isinstance(options.agent, Codex) and not can_nest(sandbox):
+                    _tell("Sandboxes cannot nest here, so Codex runs in the host's alone, with the network.")
+                    options = replace(options, agent=replace(options.agent, mode="danger-full-access"))
+            await Host(gateway, remotes, folder / "issues", options, sandbox).run()
 
 
 async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remote]:
@@ -60,9 +71,16 @@ async def _remote(gateway: Gateway, typed: str, folder: Path) -> tuple[str, Remo
 
 
 class Host:
-    def __init__(self, gateway: Gateway, remotes: dict[str, Remote], folder: Path, options: Options) -> None:
+    def __init__(
+        self,
+        gateway: Gateway,
+        remotes: dict[str, Remote],
+        folder: Path,
+        options: Options,
+        sandbox: Sandbox | None,
+    ) -> None:
         self._gateway, self._remotes, self._folder, self._options = gateway, remotes, folder, options
-        agent = options.agent
+        self._sandbox, agent = sandbox, options.agent
         self._offer = Offer(
             agent=agent.name, model=agent.model, projects=[*remotes], instance=uuid.uuid4().hex
         )
@@ -95,27 +113,27 @@ class Host:
             raise
 
     async def _claim(self) -> Work:
-        away = False
+        unreachable = False
         while True:
             try:
-                work = await self._gateway.claim(self._offer, wait=not away)
+                work = await self._gateway.claim(self._offer, wait=not unreachable)
             except ApiError as error:
                 if not error.passing:
                     raise
-                if not away:
+                if not unreachable:
                     _tell(f"{error} Trying again.")
-                away = True
+                unreachable = True
                 await asyncio.sleep(RETRY_S)
                 continue
-            if away:
+            if unreachable:
                 _tell("The gateway is back.")
-            away = False
+            unreachable = False
             if work:
                 return work
 
     async def _do(self, work: Work) -> None:
         folder = self._folder / segment(work.issue_id)
-        job = Job(work, self._gateway, self._remotes[work.project], folder, self._options)
+        job = Job(work, self._gateway, self._remotes[work.project], folder, self._options, self._sandbox)
         _tell(f"{work.issue_id}: {'resuming' if work.session_id else 'starting'} {work.title}")
         try:
             _tell(f"{work.issue_id}: {await job.run(self._issues[work.issue_id])}")

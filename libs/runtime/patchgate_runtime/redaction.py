@@ -30,6 +30,19 @@ def remember_secret(secret: str) -> None:
         _own_secrets().add(secret)
 
 
+def find_secrets(text: str) -> set[str]:
+    """Our own secrets in the text, and whatever has the shape of one and is not plainly a placeholder."""
+    shaped = {found for found in _SHAPES.findall(text) if _looks_live(found)}
+    return shaped | {secret for secret in tuple(_own_secrets()) if secret in text}
+
+
+def _looks_live(shaped: str) -> bool:
+    if shaped.startswith("-----"):
+        return bool(re.search(r"[A-Za-z0-9+/]{60}", shaped))
+    is_random = len(set(shaped)) >= 12 and re.search(r"\d|[A-Z]{2}", shaped)
+    return bool(is_random) and "example" not in shaped.lower()
+
+
 def redact(text: str) -> str:
     for secret in sorted(_own_secrets(), key=len, reverse=True):
         text = text.replace(secret, MASK)

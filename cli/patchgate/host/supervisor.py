@@ -1,6 +1,6 @@
 """Runs an agent, and ends everything that it started once it exits or the host lets go.
 
-    python keeper.py FD PROGRAM ARGUMENT...
+    python supervisor.py FD PROGRAM ARGUMENT...
 
 The host holds the other end of the pipe FD, so a host that is killed lets go too.
 """
