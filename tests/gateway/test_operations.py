@@ -80,8 +80,28 @@ async def test_a_gateway_alone_is_alive_but_not_ready_and_says_which_service_is_
         answered(await client.get("/healthz"))
         assert len(answered(await client.get("/readyz"), 503)["waiting_for"]) == 4
         assert "policy service" in answered(await client.get("/api/v1/issues"), 503)["detail"]
-        assert samples(await client.get("/metrics"))["patchgate_cycles_up",] == 0
         assert [(await client.get(page)).status_code for page in ("/docs", "/redoc")] == [404, 404]
+
+
+async def test_metrics_need_a_token_that_may_read(site):
+    viewer, host = await site.token("viewer"), await site.token("host")
+
+    async def status(secret):
+        headers = bearer(secret) if secret else {"Authorization": ""}
+        return (await site.api.get(f"{site.url}/metrics", headers=headers)).status_code
+
+    secrets = (None, "made-up", host["secret"], viewer["secret"])
+    assert [await status(each) for each in secrets] == [401, 401, 403, 200]
+    answered(await site.api.delete(f"/tokens/{viewer['id']}"), 204)
+    assert await status(viewer["secret"]) == 401
+
+
+async def test_a_known_monitor_and_no_stranger_reads_metrics_in_an_outage(nats, start, tmp_path):
+    async with client_of(await start(gateway_service(nats))) as client:
+        async with in_background(policy_service(nats, tmp_path, admin_token=ADMIN_TOKEN)):
+            assert (await client.get("/metrics")).is_success
+        assert samples(await client.get("/metrics"))["patchgate_cycles_up",] == 0
+        answered(await client.get("/metrics", headers=bearer("made-up")), 503)
 
 
 async def test_a_write_that_cannot_be_shown_yet_says_that_it_is_saved(nats, start, tmp_path):

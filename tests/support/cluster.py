@@ -23,6 +23,10 @@ class Member:
         self.name, self._command, self._environment = name, command, environment
         self._log, self._ready, self._process = folder / f"{name}.log", ready, None
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     async def start(self):
         with self._log.open("a") as log:
             seen = log.tell()

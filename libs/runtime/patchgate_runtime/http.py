@@ -39,8 +39,16 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def serving(app: Any, listener: socket.socket) -> AsyncIterator[None]:
     """The listener already queues connections, so callers need not wait for the server to start."""
+    # Unlike httptools, h11 caps a request's address and headers.
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+        app,
+        http="h11",
+        h11_max_incomplete_event_size=65_536,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=2,
     )
     server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))

@@ -1,9 +1,9 @@
 """GitHub's webhooks: checked, turned into hints, and stored before they are acknowledged."""
 
+import binascii
 import hashlib
 import hmac
 import re
-from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse
@@ -16,6 +16,8 @@ from patchgate_runtime.bus import Bus
 from patchgate_runtime.errors import Outage
 
 MAX_BODY_BYTES = 25 * 2**20
+# Parsed, each value can take two hundred bytes. Counting the marks `{[,:` bounds them beforehand.
+MAX_JSON_MARKS = 1_000_000
 _DELIVERY_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 _TOO_LARGE = "The body is over 25 MB, which GitHub never sends."
 _BAD_SIGNATURE = "The signature is missing or wrong. Give the webhook the secret in GITHUB_WEBHOOK_SECRET."
@@ -48,7 +50,7 @@ def router(bus: Bus, secret: str | None) -> APIRouter:
     return routes
 
 
-async def _signed_body(request: Request, secret: str) -> bytes:
+async def _signed_body(request: Request, secret: str) -> bytearray:
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise HTTPException(413, _TOO_LARGE)
     body = bytearray()
@@ -63,13 +65,17 @@ async def _signed_body(request: Request, secret: str) -> bytes:
     given = request.headers.get("x-hub-signature-256", "").lower()
     if not hmac.compare_digest(expected.encode(), given.encode()):
         raise HTTPException(401, _BAD_SIGNATURE)
-    return bytes(body)
+    return body
 
 
-def _payload(body: bytes) -> object:
+def _payload(body: bytes | bytearray) -> object:
     # A webhook whose content type is left at GitHub's default arrives as a form with one field.
     if body.startswith(b"payload="):
-        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
+        # Quoted-printable differs only in its escape. urllib's decoder takes eighty bytes for each one read.
+        escaped = body[len(b"payload=") :].replace(b"=", b"=3D").translate(bytes.maketrans(b"%+", b"= "))
+        body = binascii.a2b_qp(escaped)
+    if sum(map(body.count, b"{[,:")) > MAX_JSON_MARKS:
+        raise HTTPException(413, "The body holds far more values than any event that patchgate uses.")
     try:
         return from_json(body, allow_inf_nan=False)
     except ValueError as error:

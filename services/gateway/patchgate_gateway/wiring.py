@@ -12,6 +12,7 @@ from patchgate_contracts.steering import Changed
 from patchgate_gateway import api, dashboard, probes, webhooks
 from patchgate_gateway.api import problems
 from patchgate_gateway.backend import Gateway
+from patchgate_gateway.body_budget import BodyBudget
 from patchgate_gateway.metrics import Metrics
 from patchgate_gateway.settings import Settings
 from patchgate_runtime.http import bind, serving
@@ -59,5 +60,6 @@ def _application(gateway: Gateway) -> FastAPI:
     for router in api.ROUTERS:
         app.include_router(router)
     dashboard.mount(app, gateway)
+    app.add_middleware(BodyBudget)
     app.add_middleware(metrics.counting)
     return app

@@ -34,6 +34,19 @@ def only(*roles: Role) -> dict[str, Any]:
 EVERY_ROLE = only("admin", "viewer", "host")
 
 
+def bearer_secret(request: Request) -> str:
+    scheme, secret = get_authorization_scheme_param(request.headers.get("Authorization"))
+    if scheme.lower() != "bearer" or not secret:
+        raise Refused("unauthorized", "Send a token, in the header `Authorization: Bearer TOKEN`.")
+    return secret
+
+
+def require_role(token: Token, *roles: Role) -> None:
+    if token.role not in roles:
+        needed = " or ".join(roles)
+        raise Refused("forbidden", f"This token's role is {token.role}. Use one whose role is {needed}.")
+
+
 @dataclass(frozen=True)
 class Caller:
     gateway: Gateway
@@ -79,16 +92,11 @@ class GuardedRoute(APIRoute):
         return guard
 
     async def _admit(self, request: Request) -> Caller:
-        scheme, secret = get_authorization_scheme_param(request.headers.get("Authorization"))
-        if scheme.lower() != "bearer" or not secret:
-            raise Refused("unauthorized", "Send a token, in the header `Authorization: Bearer TOKEN`.")
+        secret = bearer_secret(request)
         gateway: Gateway = request.app.state.gateway
         token = await gateway.authenticate(secret)
         usual = only("admin", "viewer") if request.method == "GET" else only("admin")
-        roles = (self.openapi_extra or usual)["x-roles"]
-        if token.role not in roles:
-            needed = " or ".join(roles)
-            raise Refused("forbidden", f"This token's role is {token.role}. Use one whose role is {needed}.")
+        require_role(token, *(self.openapi_extra or usual)["x-roles"])
         return Caller(gateway, token, secret)
 
     def _check_parameters(self, request: Request) -> None:
