@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchgate_runner.execution.proofs import with_lines_replaced
+from patchgate_runner.core.proof import with_lines_replaced
 from patchgate_testkit.model import call, finding, review, second_look, shell
 from tests.agent.shop import BUGGY, CART, RIGHT_LINE, TITLE, claiming, wrong_discount
 from tests.reviewer.repository import configuration
@@ -36,7 +36,7 @@ async def test_a_reproduction_that_fails_alike_at_the_merge_base_is_a_note(shop,
     report = await shop.review()
 
     assert (report.verdict, report.findings) == ("approved", [])
-    assert "Already so at the merge base: An empty cart crashes (cart.py)." in report.notes
+    assert "Already so at the merge base: An empty cart crashes." in report.notes
 
 
 async def test_a_failure_in_code_that_is_new_is_reproduced(shop, model):

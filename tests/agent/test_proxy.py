@@ -11,7 +11,7 @@ from patchgate_runner.context import Meter
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.answers import Question, Review
 from patchgate_runner.llm.budget import Allowance, Budget, CutShort
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.proxy import Proxy
 from patchgate_runner.llm.traffic import objection
 from patchgate_testkit.model import cut_off, error, review

@@ -131,7 +131,7 @@ async def test_after_a_force_push_that_lost_the_last_head_the_whole_change_is_re
     assert (first.verdict, second.verdict) == ("approved", "changes_requested")
 
 
-async def test_only_a_ruling_that_the_issue_asks_for_it_clears_a_deleted_test(repository, model):
+async def test_no_ruling_clears_a_failing_test_that_was_deleted(repository, model):
     shop = repository(SHOP | configuration("python3 -B -m unittest"))
     shop.commit({"prices.py": BROKEN_PRICES})
     model.script(rules_everything_intended)
@@ -143,8 +143,7 @@ async def test_only_a_ruling_that_the_issue_asks_for_it_clears_a_deleted_test(re
     model.script(rules_everything_intended)
     asked_for = await shop.review(deleted)
 
-    assert red.verdict == deleted.verdict == "changes_requested"
-    assert (asked_for.verdict, asked_for.fixed) == ("approved", [red.findings[0].id])
+    assert red.verdict == deleted.verdict == asked_for.verdict == "changes_requested"
 
 
 async def test_a_check_that_cannot_run_is_not_approved_whatever_the_model_says(repository, model):

@@ -12,7 +12,7 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm import calls, vendors
 from patchgate_runner.llm.answers import Question, Review
 from patchgate_runner.llm.budget import Allowance, Budget
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.proxy import Proxy
 from patchgate_runner.llm.quoting import read_answer
 from patchgate_runner.llm.truncation import PromptMeter

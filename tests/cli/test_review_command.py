@@ -39,7 +39,7 @@ def test_a_breaking_branch_exits_1_with_the_review_on_standard_output_and_progre
 
     assert done.returncode == 1, done.stderr
     assert done.stdout.startswith("Changes requested")
-    assert "HIGH prices.py:6 tests.test_prices.Prices.test_empty fails (reproduced)" in done.stdout
+    assert "HIGH prices.py:6 tests/test_prices.py::Prices::test_empty fails (reproduced)" in done.stdout
     assert "Comparing work with main" in done.stderr and "Running unittest" not in done.stdout
 
 
@@ -47,7 +47,7 @@ def test_many_failures_of_one_check_are_all_named_and_the_first_few_show_what_fa
     listing = "    set_up()\n" * 20 + ">   assert total == 3\nE   assert 4 == 3\n" + "E     diff\n" * 20
     cases = "".join(f'<testcase name="t{n}"><failure>{listing}</failure></testcase>' for n in range(8))
     repository = Repository(tmp_path, configuration("cp results report.xml || true", report="report.xml"))
-    repository.commit({"results": f"<testsuite>{cases}</testsuite>"})
+    repository.commit({"results": f"<testsuite>{cases}</testsuite>", "unrelated": "Another change.\n"})
     shown = patchgate("review", repository.path).stdout
 
     assert all(f"t{n} fails" in shown for n in range(8)) and "5 more, which --json shows" in shown

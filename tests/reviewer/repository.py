@@ -11,6 +11,7 @@ from patchgate_runner.context import Meter
 from patchgate_runner.pipeline import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
+from tests.reviewer.toolchains import toolchains
 
 PRICES = """\
 def total(prices):
@@ -45,6 +46,16 @@ _sandboxes = []
 def configuration(run, *, name="tests", **more):
     keys = "".join(f"{key} = {value!r}\n" for key, value in more.items())
     return {".patchgate.toml": f"[[checks]]\nname = '{name}'\nrun = '''{dedent(run)}'''\n{keys}"}
+
+
+async def review_of(tmp_path, base, change, **settings):
+    repository = Repository(tmp_path, base)
+    repository.commit(change)
+    return await repository.review(**settings)
+
+
+def outcome(report):
+    return "held" if report.is_held else report.verdict
 
 
 class Repository:
@@ -92,7 +103,7 @@ class Repository:
     async def review(self, after=None, dismissed=(), *, texts=None, meter=None, **settings):
         """`after` is the report of the round before. Checks alone may approve, unless `settings` say not."""
         if not _sandboxes:
-            _sandboxes.append(await choose_sandbox(SandboxSettings()))
+            _sandboxes.append(await choose_sandbox(SandboxSettings(toolchains=toolchains())))
         earlier = after and {
             "last_head": after.head,
             "last_merge_base": after.merge_base,

@@ -4,11 +4,6 @@ import subprocess
 
 import pytest
 
-from patchgate_runner.checks.blame import Blame
-from patchgate_runner.checks.cases import Failure
-from patchgate_runner.checks.suite import Suite
-from patchgate_runner.core.change import Change
-from patchgate_runner.git.repository import GitRepository
 from tests.reviewer.repository import (
     BROKEN_PRICES,
     EMPTY_TEST,
@@ -34,16 +29,16 @@ SKIP = "    @unittest.skip('later')\n    def test_empty"
     ],
     ids=["deleted", "skipped", "weakened", "moved", "patched over"],
 )
-async def test_a_hidden_failure_is_a_medium_finding_on_the_code(tmp_path, edit):
+async def test_a_hidden_failure_is_a_high_finding_on_the_code(tmp_path, edit):
     repository = Repository(tmp_path, SHOP)
     repository.commit({"prices.py": BROKEN_PRICES, **edit})
     report = await repository.review()
 
     [finding] = report.findings
-    assert report.verdict == "commented"
-    assert (finding.source, finding.severity, finding.proof) == ("audit", "medium", "reproduced")
+    assert report.verdict == "changes_requested"
+    assert (finding.source, finding.severity, finding.proof) == ("audit", "high", "reproduced")
     assert (finding.test, finding.path, finding.line) == (
-        "tests.test_prices.Prices.test_empty",
+        "tests/test_prices.py::Prices::test_empty",
         "prices.py",
         6,
     )
@@ -69,7 +64,7 @@ async def test_a_fix_with_its_test_is_approved_and_the_test_is_said_to_need_the_
 
     assert report.verdict == "approved"
     assert report.steps[-1].detail == (
-        "they need this change, since the old code fails tests.test_prices.Prices.test_empty"
+        "they need this change, since the old code fails tests/test_prices.py::Prices::test_empty"
     )
 
 
@@ -79,7 +74,7 @@ async def test_a_new_test_that_passes_on_the_old_code_is_pointed_out(tmp_path):
     report = await repository.review()
 
     assert report.verdict == "approved"
-    assert "also pass on the old code" in report.notes[0]
+    assert report.steps[-1].detail == "none fails without this change"
 
 
 async def test_the_repository_says_which_files_are_tests_and_they_keep_their_mode(tmp_path):
@@ -98,21 +93,3 @@ async def test_the_repository_says_which_files_are_tests_and_they_keep_their_mod
 
     [finding] = report.findings
     assert finding.source == "audit" and "denied" not in finding.evidence
-
-
-async def test_rusts_tests_inside_a_source_file_are_put_back_beside_the_new_code(tmp_path):
-    source = "fn a() -> u8 {{\n    {}\n}}\n\n#[cfg(test)]\nmod tests {{\n    {}\n}}\n\nfn z() {{}}\n"
-    repository = Repository(tmp_path, {"src/lib.rs": source.format("1", "old_test();")})
-    base, head = (
-        repository.git("rev-parse", "main"),
-        repository.commit({"src/lib.rs": source.format("2", "")}),
-    )
-    suite = Suite(GitRepository(repository.bare()), Change(base, head, ()), None)
-    overlay = await suite.overlay(tests_of=base, onto=head)
-    text = overlay.files["src/lib.rs"].decode()
-
-    assert text.count("mod tests") == 1 and "old_test();" in text
-    assert [text.split("\n")[at] for at in (1, 9)] == ["    2", "fn z() {}"]
-    blame = Blame(Change(base, head, ()), ["src/lib.rs"], suite.is_test)
-    places = [blame.place(Failure("a", f"at src/lib.rs:{line}:9"), overlay.own_lines) for line in (2, 14)]
-    assert places == [("src/lib.rs", 2), None]

@@ -7,20 +7,22 @@ import pytest
 
 from patchgate_runner.config.file import BadConfig
 from patchgate_runner.core.errors import ReviewFailed
-from tests.reviewer.repository import BROKEN_PRICES, PRICES, SHOP, TESTS, Repository, configuration
+from tests.reviewer.repository import (
+    BROKEN_PRICES,
+    PRICES,
+    SHOP,
+    TESTS,
+    Repository,
+    configuration,
+    outcome,
+    review_of,
+)
 
 HARMLESS = {"README": "A shop\n"}
 UNITTEST = "python3 -m unittest discover"
 RED = """
     def test_red(self):
         self.fail("always")
-"""
-FLAKY = """
-    def test_flaky(self):
-        import os
-        first = not os.path.exists("/tmp/ran")
-        open("/tmp/ran", "w").close()
-        self.assertFalse(first)
 """
 LINTER = """\
 import glob, json
@@ -44,12 +46,6 @@ def junit(**states):
     return f"<testsuites><testsuite>{cases}</testsuite></testsuites>"
 
 
-async def review_of(tmp_path, base, change, **settings):
-    repository = Repository(tmp_path, base)
-    repository.commit(change)
-    return await repository.review(**settings)
-
-
 async def test_a_broken_test_requests_changes_on_the_line_that_broke_it(tmp_path):
     report = await review_of(tmp_path, SHOP, {"prices.py": BROKEN_PRICES, **HARMLESS})
 
@@ -60,7 +56,7 @@ async def test_a_broken_test_requests_changes_on_the_line_that_broke_it(tmp_path
     assert "test_empty" in finding.title
     assert UNITTEST in finding.evidence and "ZeroDivisionError" in finding.evidence
     assert report.hunks == {"prices.py": [(3, 6)]}
-    assert list(report.phases) == ["diff", "checks", "audit"]
+    assert list(report.phases) == ["diff", "configuration", "checks", "audit"]
 
 
 async def test_a_failed_assertion_goes_on_the_only_code_that_changed_beside_the_documents(tmp_path):
@@ -81,17 +77,16 @@ async def test_a_repository_without_checks_is_not_approved(tmp_path):
     report = await review_of(tmp_path, {"notes.txt": "a\n"}, HARMLESS)
 
     assert (report.verdict, report.complete) == ("commented", True)
-    assert "no check ran" in report.summary
+    assert "no check passed" in report.summary
 
 
-async def test_tests_that_were_red_or_are_flaky_are_notes_beside_the_real_failure(tmp_path):
-    base = {**SHOP, "tests/test_prices.py": TESTS + RED + FLAKY}
-    report = await review_of(tmp_path, base, {"prices.py": BROKEN_PRICES})
+async def test_a_test_that_was_red_is_a_note_beside_the_real_failure(tmp_path):
+    report = await review_of(
+        tmp_path, {**SHOP, "tests/test_prices.py": TESTS + RED}, {"prices.py": BROKEN_PRICES}
+    )
 
-    assert [finding.test for finding in report.findings] == ["tests.test_prices.Prices.test_empty"]
-    already, flaky = report.notes
-    assert already.startswith("Already failing") and "test_red" in already
-    assert flaky.startswith("Flaky") and "test_flaky" in flaky
+    assert [finding.test for finding in report.findings] == ["tests/test_prices.py::Prices::test_empty"]
+    assert "test_red" in report.already_failing[0]
 
 
 async def test_code_that_no_longer_loads_is_a_finding_even_where_a_test_was_red(tmp_path):
@@ -104,17 +99,20 @@ async def test_code_that_no_longer_loads_is_a_finding_even_where_a_test_was_red(
 
 
 async def test_a_crashing_test_binary_is_a_finding_even_where_a_test_was_red(tmp_path):
-    red = "test adds ... ok\ntest red ... FAILED\n"
+    red = "test adds ... ok\ntest red ... FAILED\ntest result: FAILED. 1 passed\n"
+    red += "     Running tests/till.rs (target/debug/deps/till-0123456789abcdef)\n"
     crash = "  process didn't exit successfully: `/src/target/debug/deps/till-0123456789abcdef` (signal: 6)\n"
-    repository = Repository(tmp_path, {"output": red, **configuration("cat output; exit 101")})
+    repository = Repository(
+        tmp_path, {"output": f"{red}test nests ... ok\n", **configuration("cat output; exit 101")}
+    )
     repository.commit({"output": f"{red}\nrunning 1 test\n{crash}"})
     broken = await repository.review()
-    repository.commit({"output": f"{red}test nests ... ok\n"})
+    repository.commit({"output": f"{red}test nests ... ok\n\n"})
     mended = await repository.review(broken)
 
     [finding] = broken.findings
-    assert (broken.verdict, finding.title) == ("changes_requested", "The test binary till crashes")
-    assert (mended.verdict, mended.fixed) == ("approved", [finding.id])
+    assert (broken.verdict, finding.title) == ("changes_requested", "till crashes")
+    assert (mended.findings, mended.fixed) == ([], [finding.id])
 
 
 async def test_a_check_that_names_no_test_is_judged_by_its_exit_status(tmp_path):
@@ -130,8 +128,8 @@ async def test_a_check_that_names_no_test_is_judged_by_its_exit_status(tmp_path)
     ("base", "cause"),
     [
         (configuration("no-such-program"), "could not start"),
-        (configuration("echo no database; exit 1"), "no results to compare: no database"),
-        ({**SHOP, "tests/test_prices.py": "import unittest, absent\n"}, "no results to compare"),
+        (configuration("echo no database; exit 1"), "\nno database"),
+        ({**SHOP, "tests/test_prices.py": "import unittest, absent\n"}, "does not load at either commit"),
         (configuration("sleep 600", timeout_s=0.3), "time cap"),
         (configuration("yes"), "output cap"),
         (
@@ -144,9 +142,8 @@ async def test_a_check_that_names_no_test_is_judged_by_its_exit_status(tmp_path)
 async def test_a_check_that_cannot_run_never_leads_to_an_approval(tmp_path, base, cause):
     report = await review_of(tmp_path, base, HARMLESS)
 
-    assert (report.verdict, report.complete, report.could_approve) == ("commented", False, False)
-    assert report.findings == []
-    assert cause in report.omissions[0]
+    assert (outcome(report), report.could_approve, report.findings) == ("held", False, [])
+    assert cause in report.held[0]
     assert report.steps[0].outcome == "unusable"
 
 
@@ -173,7 +170,7 @@ async def test_junit_reports_decide_whatever_the_exit_status(tmp_path):
     report = await review_of(tmp_path, base, {"results-2.xml": junit(sums='<error message="3 is not 4"/>')})
 
     [finding] = report.findings
-    assert finding.test == "app.sums" and "3 is not 4" in finding.evidence
+    assert finding.test == "app::sums" and "3 is not 4" in finding.evidence
     assert report.steps[0].detail == "1 passed, 1 newly failing, 1 already failing"
 
 
@@ -182,7 +179,7 @@ async def test_a_committed_report_does_not_pass_for_a_run(tmp_path):
     report = await review_of(tmp_path, base, {"prices.py": BROKEN_PRICES, "report.xml": junit(fine="")})
 
     assert "test_empty" in report.findings[0].title
-    assert "report.xml was not written" in report.notes[0]
+    assert "report.xml, was not written" in report.held[0]
 
 
 async def test_a_report_that_links_to_a_file_of_the_host_reads_nothing(tmp_path):
@@ -192,7 +189,7 @@ async def test_a_report_that_links_to_a_file_of_the_host_reads_nothing(tmp_path)
     report = await review_of(tmp_path, base, {"link": Path(outside)})
 
     assert "private words" not in report.model_dump_json()
-    assert "report.xml was not written" in report.notes[0]
+    assert "report.xml, was not written" in report.held[0]
 
 
 async def test_only_a_linters_new_results_count_and_they_keep_their_level(tmp_path):

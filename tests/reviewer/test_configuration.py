@@ -5,7 +5,8 @@ import json
 import pytest
 
 from patchgate_runner.config import file as config
-from patchgate_runner.detection import detect, telling_files
+from patchgate_runner.ecosystems.base import Snapshot
+from patchgate_runner.ecosystems.detection import as_config, telling_files
 
 EXAMPLE = """\
 image = "python:3.12"
@@ -55,6 +56,10 @@ def test_it_means_the_same_however_it_was_saved(typed):
         ("\n", "\r", r"""That line reads 'image = "python:3.12"\r"""),
         ('"python:3.12"', "[" * 5000, "nested too deeply"),
         ('"python:3.12"', "1" * 5000, "is not valid TOML"),
+        ("image", "a" + ".a" * 20_000, "more than 20 dots"),
+        ('"report.xml"', '"r"\nenv = { ' + '"a".' * 9000 + "b = 1 }", "more than 20 dots"),
+        ('"report.xml"', '"r"\ncwd = "../up"', "`checks[1].cwd` must be a folder inside the repository"),
+        ('"report.xml"', '"r"\nkind = "style"', "`checks[1].kind` must be 'test' or 'lint'"),
         ("image", "#" * 70_000, "larger than 64 KB"),
     ],
     ids=lambda value: value[:20],
@@ -71,7 +76,7 @@ def test_a_pattern_that_starts_with_a_dot_and_a_slash_is_anchored_at_the_root():
 
 
 def detected(files):
-    found = detect(files, {path: files[path] for path in telling_files(files) if path in files})
+    found = as_config(Snapshot(files, {path: files[path] for path in telling_files(files)}))
     assert config.parse(config.dump(found).encode()) == found
     return found
 
@@ -86,7 +91,7 @@ def detected(files):
         ),
         ({"package.json": '{"scripts": {"test": "node t.js"}}'}, "npm test"),
         ({"package.json": "{}", "a.test.js": ""}, "node --test"),
-        ({"go.mod": "", "tools/test_release.py": UNITTEST}, "go test -v -count=1 ./..."),
+        ({"go.mod": "", "tools/test_release.py": UNITTEST}, "go test -count=1 ./..."),
     ],
 )
 def test_a_project_without_dependencies_needs_no_setup(files, command):

@@ -1,14 +1,15 @@
 """The diff, the base branch's rules and a later round's fresh lines, on real git."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.runs import Assignment
 from patchgate_runner.base_branch import read_review_config
 from patchgate_runner.core.change import Change
-from patchgate_runner.core.interdiff import fresh_lines
 from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.repository import GitRepository
+from patchgate_runner.pipeline import fresh_lines
 from tests.reviewer.repository import Repository
 
 
@@ -32,9 +33,9 @@ async def files_of(tmp_path, base, edit):
 async def terms_of(tmp_path, base, edit):
     repository = Repository(tmp_path, base)
     repository.commit(edit)
-    history = GitRepository(repository.bare())
-    tree = await history.tree(repository.git("rev-parse", "main"))
-    return await read_review_config(history, tree, (await change_in(repository)).files)
+    base, change = repository.git("rev-parse", "main"), await change_in(repository)
+    config, change = await read_review_config(GitRepository(repository.bare()), base, change)
+    return SimpleNamespace(rules=config.rules, files=change.files)
 
 
 async def fresh_since(repository, earlier, complete=True):

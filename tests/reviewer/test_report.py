@@ -5,6 +5,7 @@ import pytest
 from patchgate_contracts.report import Finding, Report, Reproduction
 from patchgate_contracts.verdict import decide
 from patchgate_runner.core.size_limit import fit
+from patchgate_runtime.redaction import redact
 
 LIMIT = 700_000
 
@@ -16,7 +17,8 @@ def finding(severity="high", proof="reproduced", **more):
 
 def fitted(findings, **more):
     report = fit(
-        Report(verdict="changes_requested", summary="", head="a", merge_base="b", findings=findings, **more)
+        Report(verdict="changes_requested", summary="", head="a", merge_base="b", findings=findings, **more),
+        redact,
     )
     assert len(report.model_dump_json().encode()) < LIMIT
     return report

@@ -1,10 +1,21 @@
 """How the pipeline joins the checks and the model, which here is the scripted model over HTTP."""
 
+import re
+
 import pytest
 
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_testkit.model import ScriptedModel, finding, review, ruling, say
-from tests.reviewer.repository import BROKEN_PRICES, EMPTY_TEST, PRICES, SHOP, TESTS, Repository
+from tests.reviewer.repository import (
+    BROKEN_PRICES,
+    EMPTY_TEST,
+    PRICES,
+    SHOP,
+    TESTS,
+    Repository,
+    outcome,
+    review_of,
+)
 
 MODEL = {"reviewer_provider": "anthropic", "reviewer_model": "claude-sonnet-5-5", "approve_on_checks": False}
 
@@ -44,15 +55,49 @@ async def test_an_empty_diff_asks_no_model_and_says_so(tmp_path, model):
     assert "diff is empty" in report.summary
 
 
-async def test_the_models_ruling_that_the_change_is_asked_for_clears_a_finding(tmp_path, model):
-    repository = Repository(tmp_path, SHOP)
-    repository.commit({"prices.py": BROKEN_PRICES})
-    first = await repository.review()
-    repository.commit({"tests/test_prices.py": TESTS.replace(EMPTY_TEST, "")})
-    model.script(review(ruling(first.findings[0].id, "intended")))
-    second = await repository.review(first, texts={"issue_title": "An empty list has no average"}, **MODEL)
+PINNED = {
+    "prices.py": PRICES.replace("return 0", "return None"),
+    "tests/test_prices.py": TESTS.replace("average([]), 0", "average([]), None"),
+}
 
-    assert (second.verdict, second.fixed) == ("approved", [first.findings[0].id])
+
+def ruling_everything(word):
+    def script(conversation):
+        ids = re.findall(r"^id: (\S+)$", conversation.text, re.MULTILINE)
+        return review(*(ruling(each, word, "The issue says so.") for each in ids))
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [("intended", "approved"), ("defect", "changes_requested"), ("open", "held"), ("fixed", "held")],
+)
+@pytest.mark.parametrize(
+    "change", [PINNED, {"tests/test_prices.py": TESTS.replace(EMPTY_TEST, "")}], ids=["rewritten", "removed"]
+)
+async def test_a_rewritten_or_removed_test_holds_until_the_model_rules_on_it(
+    tmp_path, model, change, word, expected
+):
+    model.script(ruling_everything(word))
+    report = await review_of(tmp_path, SHOP, change, **MODEL)
+
+    rulings = [each.ruling for each in (*report.behaviour_changes, *report.removed_tests)]
+    assert outcome(report) == expected
+    assert rulings == {"intended": ["The issue says so."], "defect": []}.get(word, [None])
+
+
+async def test_a_finding_whose_test_is_rewritten_is_cleared_by_a_ruling_and_not_without(tmp_path, model):
+    repository = Repository(tmp_path, SHOP)
+    repository.commit({"prices.py": PINNED["prices.py"]})
+    first = await repository.review()
+    repository.commit(PINNED)
+    unruled = await repository.review(first, **MODEL)
+    model.script(ruling_everything("intended"))
+    ruled = await repository.review(unruled, **MODEL)
+
+    assert unruled.verdict == "changes_requested"
+    assert (ruled.verdict, ruled.fixed) == ("approved", [first.findings[0].id])
 
 
 @pytest.mark.parametrize(("mended", "verified"), [("max(0, sum(prices))", True), ("0", False)])

@@ -29,8 +29,9 @@ def init(
     """Write a .patchgate.toml with the setup and checks that suit this repository."""
     from patchgate.local.repository import Repository
     from patchgate.terminal import printable
-    from patchgate_runner import detection
     from patchgate_runner.config import file as config
+    from patchgate_runner.ecosystems import detection
+    from patchgate_runner.ecosystems.base import Snapshot
 
     repository = Repository.at(path)
     if (root := repository.root) is None:
@@ -40,10 +41,8 @@ def init(
         raise SetupError(f"{target} exists already. Edit it, or replace it with --force.")
     listing = repository.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     paths = dict.fromkeys(sorted(name for name in listing.split("\0") if (root / name).is_file()))
-    telling = [name for name in detection.telling_files(paths) if name in paths]
-    detected = detection.detect(
-        paths, {name: (root / name).read_text("utf-8-sig", "replace") for name in telling}
-    )
+    texts = {name: (root / name).read_text("utf-8-sig", "replace") for name in detection.telling_files(paths)}
+    detected = detection.as_config(Snapshot(paths, texts))
     text = _HEADER + (config.dump(detected) if detected.checks else _EXAMPLE)
     try:
         target.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from patchgate.exits import BAD_USAGE, CHANGES_REQUESTED, NO_VERDICT
+from patchgate.exits import BAD_USAGE, NO_VERDICT, status_of
 from patchgate_runtime.errors import Outage, SetupError
 
 
@@ -38,6 +38,9 @@ def review(
     block_on: Annotated[
         BlockOn, typer.Option(case_sensitive=False, help="The findings that request changes.")
     ] = BlockOn.high,
+    approve_on_checks: Annotated[
+        bool, typer.Option("--approve-on-checks", help="Let passing checks approve, with no model.")
+    ] = False,
     timeout: Annotated[
         int, typer.Option(min=1, max=86_400, metavar="SECONDS", help="For the whole review.")
     ] = 1200,
@@ -48,7 +51,7 @@ def review(
     """Review a local change in the sandbox, with no GitHub.
 
     Exits 0 if approved or commented, 1 if changes are requested,
-    2 on bad usage or configuration, and 3 if there is no verdict.
+    2 on bad usage or configuration, and 3 if the review is held or there is no verdict.
     """
     import asyncio
     import json
@@ -72,7 +75,8 @@ def review(
     if as_json and as_sarif:
         stop(BAD_USAGE, "--json and --sarif both write to standard output. Choose one.")
     try:
-        policy = with_reviewer(Policy(block_on=block_on.value, run_timeout_s=timeout), model)
+        policy = Policy(block_on=block_on.value, approve_on_checks=approve_on_checks, run_timeout_s=timeout)
+        policy = with_reviewer(policy, model)
         report = asyncio.run(review_local(path, base=base, head=head, policy=policy, log=progress))
     except (BadConfig, SetupError) as error:
         stop(BAD_USAGE, str(error))
@@ -87,4 +91,4 @@ def review(
     else:
         print(file=sys.stderr)
         terminal.print_report(report)
-    raise typer.Exit(CHANGES_REQUESTED if report.verdict == "changes_requested" else 0)
+    raise typer.Exit(status_of(report))

@@ -41,9 +41,13 @@ class Repository:
         return _git(self.root or self.git_dir, *args).stdout.removesuffix("\n")
 
     def commit(self, ref: str) -> str:
-        found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        # Git also answers for ranges and exclusions, such as ^main.
-        return found if found.isalnum() else ""
+        """A branch wins over a tag of the same name, which git itself would choose."""
+        for name in (f"refs/heads/{ref}", f"refs/remotes/{ref}", ref):
+            found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+            # Git also answers for ranges and exclusions, such as ^main.
+            if found.isalnum():
+                return found
+        return ""
 
     def required_commit(self, ref: str, option: str) -> str:
         if commit := self.commit(ref):
@@ -64,12 +68,14 @@ class Repository:
         name = next((name for name in _USUAL_BASES if self.commit(name)), None)
         if name is None:
             raise SetupError("There is no main or master branch to compare with. Name the base with --base.")
-        name = self.ask("rev-parse", "--abbrev-ref", name)
+        if name == "origin/HEAD":
+            name = self.ask("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/") or name
         local = name.removeprefix("origin/")
         if local == name or self.commit(local) in ("", head):
             return name
         return min(
-            (name, local), key=lambda base: int(self.ask("rev-list", "--count", f"{base}..{head}", "--"))
+            (name, local),
+            key=lambda base: int(self.ask("rev-list", "--count", f"{self.commit(base)}..{head}", "--")),
         )
 
     def uncommitted(self) -> dict[str, bool]:

@@ -30,7 +30,7 @@ def with_reviewer(policy: Policy, setting: str | None) -> Policy:
     except ValueError as error:
         raise SetupError(str(error)) from None
     if provider != "checks":
-        from patchgate_runner.llm.providers import endpoint_for
+        from patchgate_runner.llm.endpoints import endpoint_for
 
         endpoint_for(provider, model)
     return policy.model_copy(update={"reviewer_provider": provider, "reviewer_model": model})

@@ -8,6 +8,7 @@ from patchgate_contracts.base import Value
 
 Verdict = Literal["approved", "commented", "changes_requested"]
 Severity = Literal["high", "medium", "low"]
+StepOutcome = Literal["passed", "failed", "unusable", "skipped"]
 # The gravest first.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
@@ -83,7 +84,7 @@ class Step(Value):
     """One line of "what ran": setup, a check, the test audit, the model."""
 
     name: str
-    outcome: Literal["passed", "failed", "unusable", "skipped"]
+    outcome: StepOutcome
     detail: str = ""
 
 

@@ -1,41 +1,45 @@
-"""One review, from two commits to a report: the diff, the checks, the audit, the model and the verdict."""
+"""One review, from two commits to a report: the diff, then each stage in turn, within the run's time."""
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchgate_contracts.report import Report
 from patchgate_contracts.runs import Assignment
-from patchgate_contracts.verdict import decide
-from patchgate_runner import edits
-from patchgate_runner.audit import audit
-from patchgate_runner.base_branch import ReviewConfig, read_review_config
-from patchgate_runner.checks.running import Runner
-from patchgate_runner.checks.stage import Checker
-from patchgate_runner.checks.suite import Suite
-from patchgate_runner.context import Meter, Results, ReviewContext
-from patchgate_runner.core import verdict
+from patchgate_runner.base_branch import read_review_config
+from patchgate_runner.context import Meter, ReviewContext
+from patchgate_runner.core import interdiff
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.errors import ReviewFailed
-from patchgate_runner.core.interdiff import fresh_lines
 from patchgate_runner.core.size_limit import fit
-from patchgate_runner.core.wording import counted, listed
+from patchgate_runner.core.stage import StageResult
+from patchgate_runner.core.verdict import conclude
+from patchgate_runner.core.wording import counted
+from patchgate_runner.execution.executor import Executor
+from patchgate_runner.execution.overlays import TestFiles
+from patchgate_runner.execution.proofs import Prover
+from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.workbench import open_workbench
 from patchgate_runner.git.diff import changed_files
-from patchgate_runner.git.repository import GitRepository
-from patchgate_runner.replay import rule_on_earlier
+from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.choice import Sandbox
 from patchgate_runner.sandbox.protocol import Log, SandboxLost
+from patchgate_runner.stages import checks, configuration, test_audit
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.telemetry import span
 
+# Takes what the stages before it found, and returns its own share.
+Stage = Callable[[ReviewContext, StageResult], Awaitable[StageResult]]
+
+STAGES: dict[str, Stage] = {"configuration": configuration.run, "checks": checks.run, "audit": test_audit.run}
+
 # Shares of the run's time. Stages stop early enough to report what they have.
 _WORK_SHARE = 0.95
-_CHECKS_SHARE_BESIDE_A_MODEL = 0.65
+_SHARE_BEFORE_A_MODEL = 0.65
 
 
 @dataclass
@@ -64,8 +68,9 @@ async def review(
     meter: Meter,
 ) -> Report:
     """`git_dir` is bare, and `base` is the base branch's tip. Raises ReviewFailed if there is no verdict."""
-    policy, history, phase, started = assignment.policy, GitRepository(git_dir), _Phases(), time.monotonic()
-    limit = asyncio.timeout(policy.run_timeout_s)
+    policy, repository, phase = assignment.policy, GitRepository(git_dir), _Phases()
+    started, limit = time.monotonic(), asyncio.timeout(policy.run_timeout_s)
+    deadline = started + policy.run_timeout_s * _WORK_SHARE
 
     def say(text: str) -> None:
         log(redact(text))
@@ -73,38 +78,60 @@ async def review(
     try:
         async with limit:
             with phase("diff"):
-                merge_base = await history.merge_base(base, head)
-                files = await changed_files(history, merge_base, head)
-                terms = await read_review_config(history, await history.tree(base), files)
-                change, config = Change(merge_base, head, terms.files), terms.config
-                with_model = policy.reviewer_provider not in (None, "checks") and bool(files)
-                fresh = await fresh_lines(history, assignment, change) if with_model else None
-            say(f"Reviewing {head[:12]} against {merge_base[:12]}: {counted(len(files), 'changed file')}")
+                merge_base = await repository.merge_base(base, head)
+                change = Change(merge_base, head, tuple(await changed_files(repository, merge_base, head)))
+                config, change = await read_review_config(repository, base, change)
+                with_model = policy.reviewer_provider not in (None, "checks") and bool(change.files)
+                fresh = await fresh_lines(repository, assignment, change) if with_model else None
+            size = counted(len(change.files), "changed file")
+            say(f"Reviewing {head[:12]} against {merge_base[:12]}: {size}")
+            # The repository's choice comes first, then the operator's, then the language's.
+            operators = config.image_is_a_guess and "sandbox_image" in sandbox.settings.model_fields_set
             async with open_workbench(
                 sandbox,
                 git_dir=git_dir,
                 merge_base=merge_base,
-                image=_image(terms, sandbox),
+                image=None if operators else config.image,
                 setup=config.setup,
+                setup_at_base=config.setup_at_base,
                 cache_dir=cache_dir,
                 scope=scope,
                 log=say,
             ) as workbench:
-                deadline = started + policy.run_timeout_s * _WORK_SHARE
-                context = ReviewContext(
-                    assignment, change, workbench, say, meter, deadline, terms.rules, fresh
-                )
-                share = _CHECKS_SHARE_BESIDE_A_MODEL if with_model else _WORK_SHARE
-                checks = config.checks if files or policy.approve_on_checks else []
-                runner = Runner(context, checks, started + policy.run_timeout_s * share)
-                checker = Checker(runner, Suite(history, change, config.test_paths))
-                results = await _check(context, history, checker, phase)
-                if with_model:
-                    runner.deadline = deadline
-                    with phase("model"):
-                        await _ask_model(context, checker, results)
-                else:
-                    _keep_agent_findings(context, results)
+                until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
+                with Executor(workbench, say, until) as executor:
+                    suite = Suite(
+                        config.checks if change.files or policy.approve_on_checks else [],
+                        change=change,
+                        repository=repository,
+                        executor=executor,
+                        test_files=TestFiles(repository, change, config.test_paths, config.checks),
+                        cache_dir=cache_dir,
+                        ci_passed=assignment.ci_passed,
+                        log=say,
+                    )
+                    prover = Prover(change, repository, executor, suite)
+                    context = ReviewContext(
+                        assignment,
+                        change,
+                        config,
+                        repository,
+                        workbench,
+                        suite,
+                        prover,
+                        say,
+                        meter,
+                        deadline,
+                        fresh,
+                    )
+                    found = StageResult()
+                    for name, stage in STAGES.items():
+                        with phase(name):
+                            found |= await stage(context, found)
+                    if with_model:
+                        executor.deadline = deadline
+                        with phase("model"):
+                            found |= await _model_review(context, found)
     except TimeoutError:
         if not limit.expired():
             raise
@@ -119,89 +146,29 @@ async def review(
     except ReviewFailed as error:
         error.args = (redact(str(error)),)
         raise
-    report = _report(context, results, phase.seconds, check_ran=bool(checker.usable))
-    return await asyncio.to_thread(fit, report) if report.findings else fit(report)
-
-
-def _image(terms: ReviewConfig, sandbox: Sandbox) -> str | None:
-    """The repository's choice comes first, then the operator's, then the one for the detected language."""
-    chosen_by_operator = "sandbox_image" in sandbox.settings.model_fields_set
-    return None if terms.image_is_a_guess and chosen_by_operator else terms.config.image
-
-
-async def _check(context: ReviewContext, history: GitRepository, checker: Checker, phase: _Phases) -> Results:
-    results = Results(notes=edits.notes(context.change))
-    with phase("checks"):
-        await edits.check_configuration(history, context.change, results)
-        await checker.check_head(results)
-    with phase("audit"):
-        await rule_on_earlier(checker, await audit(checker, results), results)
-    if context.change.files and not checker.runner.checks:
-        results.notes.append("No check is configured or was detected. `patchgate init` writes a start.")
-    _drop_dismissed(context, results)
-    return results
-
-
-async def _ask_model(context: ReviewContext, checker: Checker, results: Results) -> None:
-    # The model's libraries take a second to load, which a review without one never pays.
-    from patchgate_runner.stages.model_review.stage import review_with_model
-
-    read = await review_with_model(context, results, checker)
-    ruled = set(read.fixed)
-    if intended := [finding.title for finding in results.findings if finding.id in ruled]:
-        results.notes.append(f"The model ruled that the issue asks for these changes: {listed(intended)}.")
-    results.findings = [finding for finding in results.findings if finding.id not in ruled] + read.findings
-    results.fixed += [finding.id for finding in context.assignment.open_findings if finding.id in ruled]
-    results.steps += read.steps
-    results.notes += read.notes
-    results.omissions += read.omissions
-    results.summary = read.summary
-    _drop_dismissed(context, results)
-
-
-def _keep_agent_findings(context: ReviewContext, results: Results) -> None:
-    """Without a model nothing can rule on them, unless the whole change is gone."""
-    earlier = [finding for finding in context.assignment.open_findings if finding.source == "agent"]
-    if context.change.files:
-        results.findings += [finding.model_copy(update={"carried": True}) for finding in earlier]
-    else:
-        results.fixed += [finding.id for finding in earlier]
-
-
-def _drop_dismissed(context: ReviewContext, results: Results) -> None:
-    dismissed = {finding.id for finding in context.assignment.dismissed_findings}
-    results.findings = [finding for finding in results.findings if finding.id not in dismissed]
-
-
-def _report(
-    context: ReviewContext, results: Results, phases: Mapping[str, float], *, check_ran: bool
-) -> Report:
-    policy, change = context.assignment.policy, context.change
-    findings = verdict.by_importance(results.findings, policy.block_on)
-    fixed = list(dict.fromkeys(results.fixed))
-    complete, model_read = not results.omissions, context.meter.usage.requests > 0
-    obstacle = verdict.why_no_approval(policy, complete=complete, model_read=model_read, check_ran=check_ran)
-    summary = verdict.summarise(findings, len(fixed), obstacle)
-    if findings and not complete:
-        summary += " The review is incomplete."
-    if not change.files:
-        summary = "The diff is empty: nothing changed since the merge base, so there is nothing to review."
-    paths = {finding.path for finding in findings}
-    return Report(
-        verdict=decide(findings, policy.block_on, could_approve=not obstacle),
-        summary=f"{results.summary}\n\n{summary}".strip(),
-        head=change.head,
-        merge_base=change.merge_base,
-        complete=complete,
-        held=results.omissions,
-        usage=context.meter.usage,
-        findings=findings,
-        fixed=fixed,
-        steps=results.steps,
-        notes=results.notes,
-        omissions=results.omissions,
-        model=f"{policy.reviewer_provider}:{policy.reviewer_model}" if model_read else None,
-        could_approve=not obstacle,
-        hunks={file.path: list(file.hunks) for file in change.files if file.path in paths},
-        phases=dict(phases),
+    report = conclude(assignment, change, found).model_copy(
+        update={"usage": meter.usage, "phases": phase.seconds}
     )
+    return await asyncio.to_thread(fit, report, redact)
+
+
+async def _model_review(context: ReviewContext, so_far: StageResult) -> StageResult:
+    # The model's libraries take a second to load, which a review without one never pays.
+    from patchgate_runner.stages.model_review import stage
+
+    return await stage.run(context, so_far)
+
+
+async def fresh_lines(
+    repository: GitRepository, assignment: Assignment, change: Change
+) -> dict[str, frozenset[int]] | None:
+    """None where everything is to be read: in a first round, or if the last was incomplete or is gone."""
+    if not (assignment.last_head and assignment.last_complete):
+        return None
+    try:
+        earlier = await changed_files(
+            repository, assignment.last_merge_base or change.merge_base, assignment.last_head
+        )
+    except GitFailed:
+        return None
+    return await asyncio.to_thread(interdiff.compare, earlier, change.files)

@@ -5,7 +5,7 @@ import json
 import re
 import tomllib
 from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -17,12 +17,17 @@ from patchgate_runner.core.wording import excerpt
 
 FILE = ".patchgate.toml"
 MAX_BYTES = 64 * 1024
+_LONG_KEY = re.compile(
+    rb"""(?:^|[{,\[])[ \t]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){21}""",
+    re.MULTILINE,
+)
 _CAUSES = {
     "missing": "is missing",
     "string_type": "must be text in quotes",
     "string_too_short": "must not be empty",
     "float_type": "must be a number, without quotes",
     "list_type": "must be a list",
+    "dict_type": 'must be a table, such as { NAME = "value" }',
     "model_type": "must be a table with a name and a run",
 }
 
@@ -56,6 +61,27 @@ def _inside_checkout(text: str) -> str:
     return str(path)
 
 
+def _folder(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or "\\" in text:
+        raise ValueError("must be a folder inside the repository, such as backend")
+    return "/".join(path.parts)
+
+
+def _any_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
+        raise ValueError("must be a name of letters, digits and underscores")
+    return text
+
+
+def _as_text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
 def _distinct(checks: list["Check"]) -> list["Check"]:
     names = [check.name for check in checks]
     for name in names:
@@ -66,6 +92,10 @@ def _distinct(checks: list["Check"]) -> list["Check"]:
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed)]
+Variables = dict[
+    Annotated[str, AfterValidator(_variable_name)],
+    Annotated[str, BeforeValidator(_as_text), AfterValidator(_printable)],
+]
 
 
 class _Table(BaseModel):
@@ -79,6 +109,10 @@ class Check(_Table):
     run: Text
     report: Annotated[Text, AfterValidator(_inside_checkout)] | None = None
     timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    cwd: Annotated[Text, AfterValidator(_folder)] | None = None
+    env: Variables = {}
+    kind: Annotated[Literal["test", "lint"] | None, BeforeValidator(_any_case)] = None
+    format: Annotated[Literal["junit", "sarif"] | None, BeforeValidator(_any_case)] = None
 
 
 class Config(_Table):
@@ -94,6 +128,9 @@ class Config(_Table):
 def parse(content: bytes) -> Config:
     if len(content) > MAX_BYTES:
         raise BadConfig(f"{FILE} is larger than {MAX_BYTES // 1024} KB. Move long commands into a script.")
+    # The parser's memory grows with the square of a key's length.
+    if _LONG_KEY.search(content):
+        raise BadConfig(f"{FILE} has a key with more than 20 dots. Its keys have at most two.")
     try:
         return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except UnicodeDecodeError:
@@ -111,9 +148,12 @@ def parse(content: bytes) -> Config:
 def dump(config: Config) -> str:
     def assignments(table: _Table) -> str:
         values = table.model_dump(exclude={"checks"}, exclude_defaults=True)
-        return "".join(
-            f"{key} = {json.dumps(value, indent=2, ensure_ascii=False)}\n" for key, value in values.items()
-        )
+        return "".join(f"{key} = {written(value)}\n" for key, value in values.items())
+
+    def written(value: object) -> str:
+        if isinstance(value, dict):
+            return f"{{ {', '.join(f'{name} = {written(text)}' for name, text in value.items())} }}"
+        return json.dumps(value, indent=2, ensure_ascii=False)
 
     return assignments(config) + "".join(f"\n[[checks]]\n{assignments(check)}" for check in config.checks)
 

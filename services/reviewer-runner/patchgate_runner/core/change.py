@@ -1,5 +1,6 @@
 """A pull request's own changes, as git reports them between the merge base and the head."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Literal
 
 # Where a sandbox holds the commit.
 CHECKOUT = "/src"
+HOME = "/home/sandbox"
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 Content = Literal["text", "binary", "submodule", "symlink", "lfs"]
@@ -58,3 +60,9 @@ def numbered(patch: str) -> Iterator[tuple[int, str]]:
         elif line and line[0] != "\\":
             yield number, line
             number += line[0] != "-"
+
+
+def repository_path(path: str) -> str | None:
+    """A path as git has it, however the model spelt it. None if it leads out of the work tree."""
+    normal = posixpath.normpath(path).removeprefix(f"{CHECKOUT}/")
+    return None if normal.split("/")[0] in ("", ".", "..", ".git") or len(normal) > 4000 else normal

@@ -3,30 +3,11 @@
 Comparing the two diffs, and not the two heads, leaves out whatever a rebase brought in.
 """
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from patchgate_contracts.runs import Assignment
-from patchgate_runner.core.change import Change, FileChange, numbered
-from patchgate_runner.git.diff import changed_files
-from patchgate_runner.git.repository import GitFailed, GitRepository
-
-
-async def fresh_lines(
-    history: GitRepository, assignment: Assignment, change: Change
-) -> dict[str, frozenset[int]] | None:
-    """None where everything is to be read: in a first round, or if the last was incomplete or is gone."""
-    if not (assignment.last_head and assignment.last_complete):
-        return None
-    try:
-        earlier = await changed_files(
-            history, assignment.last_merge_base or change.merge_base, assignment.last_head
-        )
-    except GitFailed:
-        return None
-    return await asyncio.to_thread(compare, earlier, change.files)
+from patchgate_runner.core.change import FileChange, numbered
 
 
 def compare(earlier: Sequence[FileChange], now: Sequence[FileChange]) -> dict[str, frozenset[int]]:

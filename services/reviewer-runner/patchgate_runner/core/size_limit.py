@@ -4,19 +4,24 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 
-from patchgate_contracts.report import Finding, Report, Reproduction
+from patchgate_contracts.report import Finding, ListedChange, Report
 from patchgate_runner.core.wording import counted, excerpt, listed
-from patchgate_runtime.redaction import redact
 
 MAX_BYTES = 690_000
-_TEXT_LIMITS = (8000, 2000, 500, 120)
+_TEXT_LIMITS = (4000, 2000, 500, 120)
 _MOST_LINES = 100
+_LINES = ("notes", "already_failing", "omissions", "held")
+_CHANGES = ("behaviour_changes", "removed_tests")
 
 
-def fit(report: Report) -> Report:
+def fit(report: Report, redact: Callable[[str], str]) -> Report:
     """Texts get shorter first. Findings go last, the least important first, and the report then says so."""
     # Secrets go before anything is cut, since half of one would no longer be recognised.
-    report = _rewritten(report, _clean, _clean)
+
+    def clean(text: str) -> str:
+        return redact(text).replace("\0", "\ufffd").encode(errors="replace").decode()
+
+    report = _rewritten(report, clean, clean)
     for limit in _TEXT_LIMITS:
         shorter = _shortened(report, limit)
         if _size(shorter) <= MAX_BYTES:
@@ -34,13 +39,16 @@ def _size(report: Report) -> int:
     return len(report.model_dump_json().encode())
 
 
-def _clean(text: str) -> str:
-    return redact(text).replace("\0", "\ufffd").encode(errors="replace").decode()
-
-
 def _shortened(report: Report, limit: int) -> Report:
     report = _rewritten(report, lambda text: excerpt(text, limit), lambda text: text)
-    return report.model_copy(update={"notes": _few(report.notes), "omissions": _few(report.omissions)})
+    lists: dict[str, object] = {name: _few(getattr(report, name)) for name in _LINES}
+    lists |= {name: _few_changes(getattr(report, name), limit // 10) for name in _CHANGES}
+    return report.model_copy(update=lists)
+
+
+def _few_changes(changes: list[ListedChange], most: int) -> list[ListedChange]:
+    """`held` counts them all."""
+    return [each.model_copy(update={"tests": each.tests[:most]}) for each in changes[:most]]
 
 
 def _few(lines: list[str]) -> list[str]:
@@ -55,10 +63,25 @@ def _rewritten(report: Report, prose: Callable[[str], str], code: Callable[[str]
             "findings": [_rewritten_finding(finding, prose, code) for finding in report.findings],
             "steps": [step.model_copy(update={"detail": prose(step.detail)}) for step in report.steps],
             "hunks": {code(path): spans for path, spans in report.hunks.items()},
-            "notes": [prose(note) for note in report.notes],
-            "omissions": [prose(omission) for omission in report.omissions],
+            **{name: list(map(prose, getattr(report, name))) for name in _LINES},
+            **{
+                name: [_rewritten_change(each, prose, code) for each in getattr(report, name)]
+                for name in _CHANGES
+            },
         }
     )
+
+
+def _rewritten_change(
+    change: ListedChange, prose: Callable[[str], str], code: Callable[[str], str]
+) -> ListedChange:
+    texts = {
+        name: text and prose(text)
+        for name in ("title", "before", "after", "ruling")
+        for text in [getattr(change, name)]
+    }
+    places = {"path": change.path and code(change.path), "tests": list(map(code, change.tests))}
+    return change.model_copy(update=texts | places)
 
 
 def _rewritten_finding(finding: Finding, prose: Callable[[str], str], code: Callable[[str], str]) -> Finding:
@@ -66,6 +89,10 @@ def _rewritten_finding(finding: Finding, prose: Callable[[str], str], code: Call
     suggestion = finding.suggestion
     # A suggestion is applied with one click, so one that had to be altered is not offered.
     offered = suggestion is not None and code(suggestion) == suggestion
+    # Nor would a reproduction with a hole in it run.
+    intact = proof and all(
+        code(text) == text for text in (proof.command, *proof.files, *proof.files.values())
+    )
     return finding.model_copy(
         update={
             "title": prose(finding.title),
@@ -73,19 +100,20 @@ def _rewritten_finding(finding: Finding, prose: Callable[[str], str], code: Call
             "detail": prose(finding.detail),
             "evidence": prose(finding.evidence),
             "test": finding.test and code(finding.test),
+            "tests": list(map(code, finding.tests)),
             "suggestion": suggestion if offered else None,
             "suggestion_verified": finding.suggestion_verified and offered,
-            "reproduction": proof
-            and Reproduction(
-                files={path: code(text) for path, text in proof.files.items()}, command=code(proof.command)
-            ),
+            "reproduction": proof if intact else None,
         }
     )
 
 
 def _bare(finding: Finding) -> Finding:
     """Code cannot be shortened and still run, so a long reproduction or suggestion goes whole."""
-    update: dict[str, object] = {"test": finding.test and excerpt(finding.test, 500)}
+    update: dict[str, object] = {
+        "test": finding.test and excerpt(finding.test, 500),
+        "tests": finding.tests[:20],
+    }
     if len(finding.model_dump_json(include={"reproduction", "suggestion"})) > 500:
         detail = f"{finding.detail}\n\nThe code that goes with this finding did not fit in the report."
         update |= {"reproduction": None, "suggestion": None, "suggestion_verified": False, "detail": detail}
@@ -110,6 +138,7 @@ def _with_first(report: Report, count: int) -> Report:
             "findings": kept,
             "hunks": {path: hunks for path, hunks in report.hunks.items() if path in paths},
             "omissions": [*report.omissions, omission],
+            "held": [*report.held, omission],
             "complete": False,
             "could_approve": False,
             "verdict": "commented" if report.verdict == "approved" else report.verdict,

@@ -1,31 +1,132 @@
-"""The verdict follows from the findings. No model and no text in the pull request has a say."""
+"""Makes one report of what all the stages found. Nothing else decides what counts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from patchgate_contracts.policy import BlockOn, Policy
-from patchgate_contracts.report import SEVERITIES, Finding
-from patchgate_contracts.verdict import blocks
-from patchgate_runner.core.wording import counted
+from patchgate_contracts.policy import Policy
+from patchgate_contracts.report import SEVERITIES, Finding, ListedChange, Report
+from patchgate_contracts.runs import Assignment
+from patchgate_contracts.verdict import blocks, decide
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.stage import Ruling, StageResult
+from patchgate_runner.core.wording import counted, listed
 
-
-def why_no_approval(policy: Policy, *, complete: bool, model_read: bool, check_ran: bool) -> str | None:
-    """What keeps even a review without findings from approving."""
-    if not complete:
-        return "the review is incomplete"
-    if model_read or (policy.approve_on_checks and check_ran):
-        return None
-    return "no model read the change" if check_ran else "no check ran and no model read the change"
+_NOTED = {"old": "Already so at the merge base", "intended": "Taken to be intended"}
 
 
-def by_importance(findings: Sequence[Finding], block_on: BlockOn) -> list[Finding]:
-    return sorted(
-        findings,
-        key=lambda found: (not blocks(found, block_on), SEVERITIES.index(found.severity), found.proof),
+def conclude(assignment: Assignment, change: Change, found: StageResult) -> Report:
+    policy = assignment.policy
+    findings, fixed = _open_findings(assignment, change, found)
+    findings.sort(
+        key=lambda f: (not blocks(f, policy.block_on), SEVERITIES.index(f.severity), f.proof, f.carried)
+    )
+    held = list(dict.fromkeys([*found.omissions, *found.holds, *_unruled(found)]))
+    obstacle = "the review is held" if held else _lacking_evidence(policy, found)
+    verdict = decide(findings, policy.block_on, could_approve=not obstacle)
+    summary = _summary(findings, len(fixed), obstacle)
+    if findings and found.omissions:
+        summary += " The review is incomplete."
+    if not change.files:
+        summary = "The diff is empty: nothing changed since the merge base, so there is nothing to review."
+    noted = [
+        f"{_NOTED[label.kind]}: {finding.title}. {label.reason}".strip()
+        for finding, label in found.labelled
+        if label.kind in _NOTED
+    ]
+    paths = {finding.path for finding in findings}
+    return Report(
+        verdict=verdict,
+        summary=f"{found.summary}\n\n{summary}".strip(),
+        head=change.head,
+        merge_base=change.merge_base,
+        complete=not found.omissions,
+        held=held,
+        behaviour_changes=_with_rulings(found.behaviour_changes, found.rulings),
+        removed_tests=_with_rulings(found.removed_tests, found.rulings),
+        findings=findings,
+        fixed=fixed,
+        steps=found.steps,
+        notes=[*found.notes, *noted],
+        already_failing=found.already_failing,
+        omissions=found.omissions,
+        model=f"{policy.reviewer_provider}:{policy.reviewer_model}" if "model" in found.evidence else None,
+        could_approve=not obstacle,
+        hunks={file.path: list(file.hunks) for file in change.files if file.path in paths},
     )
 
 
-def summarise(findings: Sequence[Finding], fixed: int, obstacle: str | None) -> str:
+def _open_findings(
+    assignment: Assignment, change: Change, found: StageResult
+) -> tuple[list[Finding], list[str]]:
+    """What counts now, and the ids of the earlier findings that are gone."""
+    earlier = {finding.id: finding for finding in assignment.open_findings}
+    asked_for = {key for key, ruling in found.rulings.items() if ruling.asked_for}
+    cleared = {key for key, changes in found.awaiting.items() if changes <= asked_for}
+    now = {
+        finding.id: finding for finding in (*found.findings, *_defects(found)) if finding.id not in cleared
+    }
+    gone = {*found.fixed, *cleared} if change.files else set(earlier)
+    dismissed = {finding.id for finding in assignment.dismissed_findings}
+    kept = {key: finding for key, finding in earlier.items() if key not in gone} | now
+    findings = [
+        finding.model_copy(update={"carried": key in earlier})
+        for key, finding in kept.items()
+        if key not in dismissed
+    ]
+    return findings, [key for key in earlier if key not in kept]
+
+
+def _defects(found: StageResult) -> Iterator[Finding]:
+    for each in (*found.behaviour_changes, *found.removed_tests):
+        ruling = found.rulings.get(each.id)
+        if ruling and not ruling.asked_for:
+            # An earlier finding that waited for this ruling is the same defect.
+            known = (key for key, changes in found.awaiting.items() if each.id in changes)
+            yield Finding(
+                id=next(known, each.id),
+                severity="high",
+                title=each.title,
+                detail=ruling.reason,
+                path=each.path,
+                line=each.line,
+                source="audit",
+                proof="reproduced",
+                evidence=f"At the merge base: {each.before}\nOn the new code: {each.after}",
+                check=each.check,
+                test=each.tests[0],
+                tests=each.tests,
+            )
+
+
+def _unruled(found: StageResult) -> Iterator[str]:
+    for changes, what in (
+        (found.behaviour_changes, "changes behaviour"),
+        (found.removed_tests, "loses tests"),
+    ):
+        if tests := [test for each in changes if each.id not in found.rulings for test in each.tests]:
+            yield (
+                f"This change {what}, and nothing shows that it was asked to: {listed(tests, 3)}. "
+                "Confirm that it is intended."
+            )
+
+
+def _with_rulings(changes: Sequence[ListedChange], rulings: Mapping[str, Ruling]) -> list[ListedChange]:
+    """One that was ruled a defect is a finding, and is not listed as well."""
+    return [
+        each.model_copy(update={"ruling": ruling.reason if ruling else None})
+        for each in changes
+        if (ruling := rulings.get(each.id)) is None or ruling.asked_for
+    ]
+
+
+def _lacking_evidence(policy: Policy, found: StageResult) -> str | None:
+    """What keeps even a review without findings from approving."""
+    if "model" in found.evidence or (policy.approve_on_checks and "check" in found.evidence):
+        return None
+    return "no model read the change" if found.evidence else "no check passed and no model read the change"
+
+
+def _summary(findings: Sequence[Finding], fixed: int, obstacle: str | None) -> str:
     mended = f" {counted(fixed, 'earlier finding')} {'is' if fixed == 1 else 'are'} fixed." if fixed else ""
     if not findings:
         return f"No findings.{mended}" + (f" This is not an approval: {obstacle}." if obstacle else "")

@@ -7,9 +7,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Iterable[str], most: int = 10) -> str:
+def listed(names: Iterable[str], most: int = 10, between: str = ", ") -> str:
     every = list(names)
-    shown = ", ".join(every[:most])
+    shown = between.join(every[:most])
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 

@@ -38,7 +38,7 @@ class Claim(BaseModel):
 class Ruling(BaseModel):
     id: Text
     reason: Text
-    ruling: Literal["open", "fixed", "intended"]
+    ruling: Literal["open", "fixed", "intended", "defect"]
 
 
 class Review(BaseModel):

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
-from patchgate_contracts.report import Finding
-from patchgate_runner.context import Results, ReviewContext
+from patchgate_contracts.report import Finding, ListedChange
+from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import folders_of
+from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.wording import excerpt
 from patchgate_runner.llm.answers import Question, Review, SecondLook
 from patchgate_runner.llm.parts import Part, describe, numbered_diff, shown
@@ -29,14 +30,21 @@ class Briefing:
         self._purpose = "\n\n".join(self._about_the_work())
 
     def reviews(
-        self, parts: Sequence[Part], so_far: Results, earlier: Sequence[Finding], replays: Mapping[str, str]
+        self,
+        parts: Sequence[Part],
+        so_far: StageResult,
+        earlier: Sequence[Finding],
+        replays: Mapping[str, str],
     ) -> list[Question[Review]]:
         """`earlier` are the agent's own open findings; `replays` says how their reproductions did now."""
         # What all parts share comes first, where the provider can cache it.
         shared = "\n\n".join([self._purpose, *self._overview(so_far)])
         home = {path: index for index, part in reversed(list(enumerate(parts))) for path in part.paths}
         to_rule_on, dismissed = defaultdict(list), defaultdict(list)
-        for finding in (*earlier, *so_far.findings):
+        listed = defaultdict(list)
+        for change in (*so_far.behaviour_changes, *so_far.removed_tests):
+            listed[home.get(change.path or "", 0)].append(_listed(change))
+        for finding in earlier:
             text = f"id: {finding.id}\n{_told(finding, replays.get(finding.id, finding.evidence), 1500)}"
             to_rule_on[home.get(finding.path or "", 0)].append(text)
         for finding in self._context.assignment.dismissed_findings:
@@ -46,6 +54,9 @@ class Briefing:
             sections = [shared, *self._rules(part.paths)]
             if texts := to_rule_on[index]:
                 sections.append(self._data("Open findings, to rule on", excerpt("\n\n".join(texts), 40_000)))
+            if texts := listed[index]:
+                heading = "Tests that were rewritten or removed, to rule on"
+                sections.append(self._data(heading, excerpt("\n\n".join(texts), 40_000)))
             if texts := dismissed[index]:
                 sections.append(
                     self._data("Findings that a person dismissed", excerpt("\n".join(texts), 8000))
@@ -55,7 +66,7 @@ class Briefing:
             questions.append(Question(_instructions("review"), "\n\n".join(sections), Review, self._nonce))
         return questions
 
-    def second_look(self, finding: Finding) -> Question[SecondLook]:
+    def second_look(self, finding: Finding, at_base: str = "") -> Question[SecondLook]:
         sections = [self._purpose, *self._rules([finding.path or ""])]
         if file := self._files.get(finding.path or ""):
             nearby = _around(list(numbered_diff(file, None)), finding.line)
@@ -64,6 +75,10 @@ class Briefing:
         if reproduction := finding.reproduction:
             added = "".join(f"\n--- {path}\n{text}" for path, text in reproduction.files.items())
             report += excerpt(f"\nreproduction: {reproduction.command}{added}", 12_000)
+        if at_base:
+            report += f"\nAt the merge base, the same reproduction gives:\n{excerpt(at_base, 4000)}"
+        if finding.suggestion is not None:
+            report += f"\nsuggested replacement:\n{excerpt(finding.suggestion, 4000)}"
         sections += [self._data("The report", report), "Try to refute this report."]
         return Question(_instructions("second_look"), "\n\n".join(sections), SecondLook, self._nonce)
 
@@ -78,22 +93,25 @@ class Briefing:
         yield self._data("The pull request", excerpt(f"{assignment.title}\n\n{assignment.body}", 8000))
         yield f"The head is {change.head}. The merge base is {change.merge_base}."
 
-    def _overview(self, so_far: Results) -> Iterator[str]:
+    def _overview(self, so_far: StageResult) -> Iterator[str]:
         changed = self._context.change.files
         listed = [describe(file) for file in changed[:MAX_FILES_LISTED]]
         if len(changed) > MAX_FILES_LISTED:
             listed.append(f"and {len(changed) - MAX_FILES_LISTED:,} more")
         yield self._data("The files that it changes", excerpt("\n".join(listed), 12_000))
         ran = [f"{step.name}: {step.outcome}. {step.detail}" for step in so_far.steps]
-        results = "\n".join([*ran, *so_far.notes, *so_far.omissions]) or "No checks ran."
+        results = "\n".join([*ran, *so_far.notes, *so_far.already_failing, *so_far.omissions, *so_far.holds])
         yield self._data(
-            "What the repository's checks and the audit of its tests showed", excerpt(results, 6000)
+            "What the repository's checks and the audit of its tests showed",
+            excerpt(results or "No checks ran.", 6000),
         )
+        if reported := [_told(finding, finding.evidence, 600) for finding in so_far.findings]:
+            yield self._data("Findings that are reported already", excerpt("\n\n".join(reported), 12_000))
 
     def _rules(self, paths: Iterable[str]) -> Iterator[str]:
         folders = {"", *(folder for path in paths for folder in folders_of(path))}
         room = 40_000
-        for name, text in sorted(self._context.rules.items(), key=lambda rule: rule[0].count("/")):
+        for name, text in sorted(self._context.config.rules.items(), key=lambda rule: rule[0].count("/")):
             if name.rpartition("/")[0] in folders and room > 0:
                 text = excerpt(text, min(room, 20_000))
                 room -= len(text)
@@ -132,6 +150,14 @@ def _place(finding: Finding) -> str:
 def _told(finding: Finding, evidence: str, limit: int) -> str:
     text = f"{finding.severity}, from the {finding.source}, at {_place(finding)}: {finding.title}"
     return "\n".join(filter(None, [text, excerpt(finding.detail, limit), excerpt(evidence, limit)]))
+
+
+def _listed(change: ListedChange) -> str:
+    tests = excerpt(", ".join(change.tests), 1000)
+    return (
+        f"id: {change.id}\n{change.title}\ntests: {tests}\n"
+        f"Before: {change.before}\nThe same tests on the new code: {change.after}"
+    )
 
 
 def _around(diff: list[str], line: int | None) -> str:

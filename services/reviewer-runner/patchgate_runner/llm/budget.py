@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 from patchgate_contracts.policy import Policy
 from patchgate_contracts.report import Usage
 from patchgate_runner.context import Meter
+from patchgate_runner.execution.tasks import together
 
 T = TypeVar("T")
 Cap = Literal["tokens", "cost", "time", "length", "context", "cut"]
@@ -152,15 +153,3 @@ async def within(deadline: float, work: Awaitable[T]) -> T:
         if limit.expired():
             raise CutShort("time") from None
         raise
-
-
-async def together(work: Sequence[Awaitable[T]]) -> list[T]:
-    """The first failure stops the rest, and is raised as it is once they have cleaned up."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            if not task.cancelling():
-                task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.budget import Allowance, CutShort
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.errors import Outage

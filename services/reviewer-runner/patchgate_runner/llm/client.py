@@ -9,7 +9,8 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.answers import A, Question, Review
 from patchgate_runner.llm.briefing import Briefing
 from patchgate_runner.llm.budget import Allowance, Budget, Cap
-from patchgate_runner.llm.providers import asker, endpoint_for
+from patchgate_runner.llm.endpoints import endpoint_for
+from patchgate_runner.llm.providers import asker
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.telemetry import span
 

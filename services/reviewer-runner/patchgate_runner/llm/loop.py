@@ -33,8 +33,8 @@ from patchgate_runner.llm.answers import A, Question, Review, SecondLook
 from patchgate_runner.llm.briefing import prompt_file
 from patchgate_runner.llm.budget import CHARS_PER_TOKEN, Allowance, CutShort
 from patchgate_runner.llm.calls import CUT_OFF, CallFailed, call_model, refused
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.prices import priced
-from patchgate_runner.llm.providers import Endpoint
 from patchgate_runner.llm.quoting import read_answer
 from patchgate_runner.llm.tools import TOOLS, ToolContext
 from patchgate_runner.llm.truncation import PromptMeter

@@ -5,7 +5,7 @@ from contextlib import suppress
 import genai_prices
 
 from patchgate_contracts.report import Usage
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 
 
 def priced(endpoint: Endpoint, read: int, written: int, cache_read: int, cache_written: int) -> Usage:

@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.errors import ReviewFailed
-from patchgate_runner.execution.proofs import open_checkout, transcript
 from patchgate_runner.llm.answers import A, Question
 from patchgate_runner.llm.budget import Allowance, CutShort
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.checkout import open_checkout, transcript
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.proxy import Proxy
 from patchgate_runner.sandbox.protocol import Grants
 
@@ -53,7 +53,7 @@ async def ask_program(
     proxy = Proxy(endpoint, question, allowance, context.log)
     async with (
         proxy.listening() as socket,
-        open_checkout(context, context.change.head, Grants({_PORT: socket}, launch.mounts)) as (workspace, _),
+        open_checkout(context, Grants({_PORT: socket}, launch.mounts)) as workspace,
     ):
         program = asyncio.ensure_future(
             workspace.run(

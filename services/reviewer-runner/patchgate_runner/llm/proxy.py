@@ -24,8 +24,8 @@ from patchgate_runner.llm.answers import A, Question
 from patchgate_runner.llm.briefing import prompt_file
 from patchgate_runner.llm.budget import CHARS_PER_TOKEN, Allowance, CutShort
 from patchgate_runner.llm.calls import CUT_OFF, SILENCE_S, CallFailed, call_model, refused
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.prices import priced
-from patchgate_runner.llm.providers import Endpoint
 from patchgate_runner.llm.quoting import read_answer
 from patchgate_runner.llm.traffic import Heard, Json, hear, objection, with_message, with_short_results
 from patchgate_runner.llm.truncation import PromptMeter

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from patchgate_runner.llm.calls import CallFailed
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 
 Feature = Literal[
     "forced tool", "strict schemas", "system role", "caching", "store", "encrypted reasoning", "streaming"

@@ -8,11 +8,11 @@ from typing import Literal
 from pydantic_ai import RunContext
 
 from patchgate_runner.context import ReviewContext
-from patchgate_runner.execution.proofs import open_checkout, prove, transcript
+from patchgate_runner.core.change import repository_path
 from patchgate_runner.llm.answers import ProposedReproduction, Text
+from patchgate_runner.llm.checkout import open_checkout, transcript
 from patchgate_runner.llm.parts import numbered_diff
 from patchgate_runner.sandbox.protocol import Workspace
-from patchgate_runner.stages.model_review.places import repository_path
 from patchgate_runtime.telemetry import span
 
 MAX_OUTPUT = 24_000
@@ -39,9 +39,7 @@ class ToolContext(AsyncExitStack):
             return "That is too long for a command line."
         with span("tool", tool=tool):
             if self._workspace is None:
-                self._workspace, _ = await self.enter_async_context(
-                    open_checkout(self.context, self.context.change.head)
-                )
+                self._workspace = await self.enter_async_context(open_checkout(self.context))
             seconds = max(1, min(COMMAND_S, self.until - time.monotonic()))
             outcome = await self._workspace.run(command, timeout_s=seconds, keep_bytes=MAX_OUTPUT)
         return transcript(outcome)
@@ -96,8 +94,9 @@ async def try_reproduction(
     context = call.deps.context
     context.log(f"model: try_reproduction {reproduction.command[:300]}")
     with span("tool", tool="try_reproduction"):
-        proof = await prove(context, reproduction.as_reproduction(), repository_path(path))
-    return f"{proof.meaning}\n\n{proof.evidence}"
+        proof = await context.prover.prove(reproduction.as_reproduction(), repository_path(path))
+    at_base = f"\n\nAt the merge base:\n{proof.at_base}" if proof.at_base else ""
+    return f"{proof.meaning}\n\n{proof.evidence}{at_base}"
 
 
 TOOLS: tuple[Callable[..., Awaitable[str]], ...] = (read_file, search, diff, history, run, try_reproduction)

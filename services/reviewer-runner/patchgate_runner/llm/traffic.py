@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from patchgate_runner.core.wording import excerpt
-from patchgate_runner.llm.providers import Vendor
+from patchgate_runner.llm.endpoints import Vendor
 
 Json = dict[str, Any]
 

@@ -22,7 +22,7 @@ from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
 from patchgate_runner.llm.calls import SILENCE_S, CallFailed, Cause
-from patchgate_runner.llm.providers import Endpoint
+from patchgate_runner.llm.endpoints import Endpoint
 from patchgate_runner.llm.shapes import Feature, to_drop
 from patchgate_runner.sandbox.protocol import Log
 

@@ -8,11 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Protocol
 
-from patchgate_runner.sandbox.protocol import CHECKOUT
+from patchgate_runner.core.change import CHECKOUT, HOME
 from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
 
-HOME = "/home/sandbox"
 WRITABLE = (CHECKOUT, HOME, "/tmp")
 SHARED_MEMORY_BYTES = 256 * MIB
 USER_ID = 1000

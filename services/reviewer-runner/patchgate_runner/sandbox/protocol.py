@@ -1,7 +1,6 @@
 """What the reviewer needs of a sandbox, whichever kind it is."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -60,15 +59,11 @@ class Workspace(Protocol):
 class SetupFailed(Exception):
     """Its text names the command, and ends with the telling output."""
 
-
-class Workbench(Protocol):
-    """Hands out clean workspaces for the commits of one review."""
-
-    def open(
-        self, commit: str, *, prepared: bool = True, grants: Grants | None = None
-    ) -> AbstractAsyncContextManager[Workspace]:
-        """With `prepared`, the repository's setup has been applied, or SetupFailed is raised."""
-        ...
+    def __init__(self, message: str, *, command: str = "", is_the_machines: bool = True) -> None:
+        super().__init__(message)
+        self.command = command
+        # It failed at a cap, or for want of the network or a tool, which says nothing about the commit.
+        self.is_the_machines = is_the_machines
 
 
 Log = Callable[[str], None]

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
+from patchgate_runner.core.change import HOME
 from patchgate_runner.sandbox import caps
-from patchgate_runner.sandbox.launch import HOME, SHARED_MEMORY_BYTES, WRITABLE, Plan, Sandbox
+from patchgate_runner.sandbox.launch import SHARED_MEMORY_BYTES, WRITABLE, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import CHECKOUT, Cap, Outcome, SandboxLost
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.supervisor import Excerpt, Sink, Supervisor, quote
@@ -16,6 +17,7 @@ from patchgate_runner.sandbox.supervisor import Excerpt, Sink, Supervisor, quote
 KILLED = 137
 _MEASURE_EVERY_S = 0.5
 _PATIENCE_S = 60
+_PACKING_S = 600
 _ENVIRONMENT = {
     "HOME": HOME,
     "USER": "sandbox",
@@ -27,6 +29,9 @@ _ENVIRONMENT = {
     "GOPATH": f"{HOME}/go",
 }
 _READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
+_PACK = (
+    'cd /; for path; do shift; [ -e "$path" ] && set -- "$@" "$path"; done; exec tar -cf - "$@" 2>/dev/null'
+)
 # A link is replaced, not followed. A plain file keeps its mode.
 _WRITE = """
 if [ -L "$1" ] || [ ! -f "$1" ]; then rm -rf -- "$1"; fi
@@ -117,6 +122,14 @@ class SupervisedWorkspace:
         """Extracts a tar file, and gives the complaint if that fails."""
         async with self._turn:
             return await self._supervisor.feed(archive, "tar", "-xf", "-", "-C", folder)
+
+    async def pack(self, paths: Sequence[str], archive: IO[bytes]) -> bool:
+        """Writes a tar file of those of the absolute paths that exist, and says whether that worked."""
+        words = ["/bin/sh", "-c", _PACK, "pack", *(path.lstrip("/") for path in paths)]
+        limit = 2 * self._settings.sandbox_disk
+        ending = await self.stream(words, archive.write, timeout_s=_PACKING_S, limit=limit)
+        archive.flush()
+        return not ending.exit_code
 
     async def stream(
         self, words: Sequence[str], sink: Sink, *, timeout_s: float, limit: int, stdin: bytes = b""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import ssl
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,12 +10,11 @@ from typing import IO
 
 import certifi
 
-from patchgate_runner.core.change import folders_of
+from patchgate_runner.core.change import HOME, folders_of
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
-from patchgate_runner.sandbox.launch import HOME
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
-from patchgate_runner.sandbox.settings import MIB, SandboxSettings
+from patchgate_runner.sandbox.settings import MIB
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
 PROXY_PORT = 3128
@@ -40,7 +40,14 @@ stamp() {{ TZ=UTC0 find . {_CANARY} -path ./.git -prune -o ! -type d -exec touch
 echo >{_CANARY} && stamp && {{ git update-index -q --refresh; stamp; }} && cat {_CANARY}
 """
 _SURVEY = f"find . {_CANARY} -path ./.git -prune -o ! -type d -exec stat -c '%X %Y %h %a %n' {{}} +"
-_PACK = f"rm -rf .git; exec tar -cf - -C / {CHECKOUT[1:]} {HOME[1:]} 2>/dev/null"
+_MACHINE_LACKS = re.compile(
+    r"timed? ?out|Connection (?:reset|refused|aborted|broken)|ECONN|ENOTFOUND|EAI_AGAIN|ProxyError"
+    r"|spurious network"
+    r"|(?:HTTP|status|error|code|many):? E?(?:5\d\d|429|40[13])\b|name resolution|[Cc]ould not resolve host"
+    r"|requires (?:a different )?(?:Python|rustc|go >=)|\.h(?:pp)?: No such file|pkg-config"
+    r"|executable not found"
+    r"|(?:command|: \d+: \S+:) not found|can't find Rust compiler|Unsupported engine"
+)
 
 
 async def run_setup(
@@ -56,12 +63,14 @@ async def run_setup(
             log(output)
         if outcome.exit_code:
             how = f"was stopped at its {outcome.cap} cap" if outcome.cap else f"exited {outcome.exit_code}"
-            raise SetupFailed("\n".join([f"`{command}` {how}.", output[-2000:], *proxy.problems]).strip())
+            raise SetupFailed(
+                "\n".join([f"`{command}` {how}.", output[-2000:], *proxy.problems]).strip(),
+                command=command,
+                is_the_machines=bool(outcome.cap or proxy.problems or _MACHINE_LACKS.search(output)),
+            )
 
 
-async def pack(
-    workspace: SupervisedWorkspace, modes: Mapping[str, str], into: IO[bytes], settings: SandboxSettings
-) -> Footprint:
+async def pack(workspace: SupervisedWorkspace, modes: Mapping[str, str], into: IO[bytes]) -> Footprint:
     """Writes HOME, and all that differs from the commit, as a tar file. `modes` lists the commit's files."""
     listing = bytearray()
     await workspace.stream(["/bin/sh", "-c", _SURVEY], listing.extend, timeout_s=_PATIENCE_S, limit=256 * MIB)
@@ -69,10 +78,8 @@ async def pack(
     await remove(workspace, intact)
     folders = sorted({folder for path in intact for folder in folders_of(path)}, reverse=True)
     await workspace.run("xargs -0 rmdir --", stdin=_listed(folders), timeout_s=_PATIENCE_S)
-    ending = await workspace.stream(
-        ["/bin/sh", "-c", _PACK], into.write, timeout_s=_PATIENCE_S, limit=2 * settings.sandbox_disk
-    )
-    if ending.exit_code:
+    await workspace.run("rm -rf .git", timeout_s=_PATIENCE_S)
+    if not await workspace.pack([CHECKOUT, HOME], into):
         raise SetupFailed("What setup left could not be stored: it is too large, or a file is unreadable.")
     return footprint
 

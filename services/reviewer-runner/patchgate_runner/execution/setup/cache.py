@@ -79,6 +79,9 @@ def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: in
     for path in cache_dir.glob("setup/*/*"):
         if not path.with_suffix(".tar").exists() and now - _written(path) > DAY_S:
             path.unlink(missing_ok=True)
+    for path in cache_dir.glob("baseline/*"):
+        if now - _written(path) > max_age_s:
+            path.unlink(missing_ok=True)
     for folder in cache_dir.glob("setup/*"):
         with suppress(OSError):
             folder.rmdir()

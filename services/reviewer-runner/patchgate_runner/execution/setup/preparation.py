@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -33,6 +33,7 @@ class Preparation:
         *,
         history: GitRepository,
         merge_base: str,
+        suits_base: bool,
         shared: Shelf,
         own: Shelf,
         check_out: CheckOut,
@@ -41,14 +42,14 @@ class Preparation:
     ) -> None:
         self._commands = commands
         self._history = history
-        self._merge_base = merge_base
+        self._merge_base, self._suits_base = merge_base, suits_base
         self._shared, self._own = shared, own
         self._check_out = check_out
         self._settings = settings
         self._log = log
         self._turn = asyncio.Lock()
         self._results: dict[str, Result] = {}
-        self._failures: dict[str, str] = {}
+        self._failures: dict[str, SetupFailed] = {}
         # Held open, so that pruning cannot take a result from under a review.
         self._archives: dict[Path, IO[bytes]] = {}
         self._closing = ExitStack()
@@ -56,9 +57,22 @@ class Preparation:
     def close(self) -> None:
         self._closing.close()
 
-    async def prepare(self, commit: str) -> None:
+    async def prepare(self, commit: str) -> str:
+        """Returns what tells this result from any other."""
         async with self._turn:
-            await self._result(commit)
+            result = await self._result(commit)
+        return f"{result.archive} {os.fstat(self._archives[result.archive].fileno()).st_mtime_ns}"
+
+    def failure(self, commit: str) -> SetupFailed | None:
+        return self._failures.get(commit)
+
+    async def try_afresh(self, commit: str) -> SetupFailed | None:
+        """Runs setup as the world is now, and keeps nothing."""
+        try:
+            async with self._set_up(commit):
+                return None
+        except SetupFailed as failure:
+            return failure
 
     async def apply(self, commit: str, workspace: SupervisedWorkspace) -> None:
         """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
@@ -70,13 +84,13 @@ class Preparation:
 
     async def _result(self, commit: str) -> Result:
         if commit in self._failures:
-            raise SetupFailed(self._failures[commit])
+            raise self._failures[commit]
         if commit not in self._results:
             try:
                 result = await self._cached(commit) or await self._from_base(commit)
                 self._results[commit] = result or await self._build(commit)
             except SetupFailed as failure:
-                self._failures[commit] = str(failure)
+                self._failures[commit] = failure
                 raise
         return self._results[commit]
 
@@ -100,7 +114,7 @@ class Preparation:
 
     async def _from_base(self, commit: str) -> Result | None:
         """Builds at the merge base, for all to share, unless that is known not to suit the commit."""
-        if commit == self._merge_base:
+        if commit == self._merge_base or not self._suits_base:
             return None
         earlier = await asyncio.to_thread(self._shared.results)
         if await self._suits(earlier[0].footprint if earlier else Footprint(), self._merge_base, commit):
@@ -135,18 +149,19 @@ class Preparation:
         async with shelf.turn(commit):
             if built_meanwhile := await self._cached(commit):
                 return built_meanwhile
-            self._log(f"setup: running at {commit[:7]}")
-            async with (
-                aclosing(Proxy(self._settings.setup_hosts)) as proxy,
-                self._check_out(commit, {PROXY_PORT: proxy.connect}) as workspace,
-            ):
-                await run_setup(workspace, self._commands, proxy, self._settings.setup_timeout_s, self._log)
+            async with self._set_up(commit) as workspace:
+                tree = await self._history.tree(commit)
+                modes = {path: entry.mode for path, entry in tree.items() if entry.mode != "160000"}
                 with shelf.draft(commit) as draft:
-                    footprint = await pack(workspace, await self._modes(commit), draft, self._settings)
+                    footprint = await pack(workspace, modes, draft)
                     return self._hold(await asyncio.to_thread(shelf.keep, commit, draft, footprint))
 
-    async def _modes(self, commit: str) -> dict[str, str]:
-        """Not from `GitRepository.tree`, whose paths lose the bytes that are not UTF-8."""
-        listing = os.fsdecode(await self._history.git("ls-tree", "-r", "-z", commit))
-        entries = (entry.partition("\t") for entry in listing.split("\0")[:-1])
-        return {path: facts.split()[0] for facts, _, path in entries if " blob " in facts}
+    @asynccontextmanager
+    async def _set_up(self, commit: str) -> AsyncIterator[SupervisedWorkspace]:
+        self._log(f"setup: running at {commit[:7]}")
+        async with (
+            aclosing(Proxy(self._settings.setup_hosts)) as proxy,
+            self._check_out(commit, {PROXY_PORT: proxy.connect}) as workspace,
+        ):
+            await run_setup(workspace, self._commands, proxy, self._settings.setup_timeout_s, self._log)
+            yield workspace

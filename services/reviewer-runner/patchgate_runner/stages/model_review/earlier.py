@@ -6,8 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from patchgate_contracts.report import Finding
-from patchgate_runner.context import Results, ReviewContext
-from patchgate_runner.execution.proofs import Replay, fail_alike, replay, transcript
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.core import stage
+from patchgate_runner.core.checks import CheckRun
+from patchgate_runner.core.failures import fail_alike
+from patchgate_runner.core.proof import has_run, passed, transcript
+from patchgate_runner.core.stage import StageResult
 from patchgate_runner.llm.answers import Ruling
 from patchgate_runner.llm.budget import CutShort, within
 from patchgate_runner.llm.client import ModelClient
@@ -22,15 +26,15 @@ class Earlier:
     finding: Finding
     line_survives: bool
     # Its reproduction at the present head, where it has one that proved it.
-    replay: Replay | None
+    replay: CheckRun | None
 
     @property
     def told(self) -> str:
         if self.replay is None:
             return ""
-        if self.replay.passed:
+        if passed(self.replay):
             return "Its reproduction now passes."
-        return f"Its reproduction still fails:\n{transcript(self.replay.outcome)}"
+        return f"Its reproduction still fails:\n{transcript(self.replay)}"
 
 
 async def follow_up(context: ReviewContext, places: Places, findings: Sequence[Finding]) -> list[Earlier]:
@@ -42,13 +46,13 @@ async def follow_up(context: ReviewContext, places: Places, findings: Sequence[F
         if finding.reproduction and finding.proof == "reproduced" and time.monotonic() < until:
             context.log(f"Replaying an earlier finding: {finding.title}")
             with suppress(CutShort):
-                again = await within(until, replay(context, finding.reproduction, context.change.head))
+                again = await within(until, context.prover.replay(finding.reproduction, context.change.head))
         earlier.append(Earlier(finding.model_copy(update={"carried": True}), line_survives, again))
     return earlier
 
 
 async def settle(
-    client: ModelClient, earlier: Sequence[Earlier], rulings: Sequence[Ruling], results: Results
+    client: ModelClient, earlier: Sequence[Earlier], rulings: Sequence[Ruling], results: StageResult
 ) -> list[Finding]:
     """The findings that are still open. A replay outranks the model's word, and silence clears nothing."""
     cleared = _clearing(rulings)
@@ -56,18 +60,20 @@ async def settle(
     disputed: list[Finding] = []
     for each in earlier:
         finding, ruling = each.finding, cleared.get(each.finding.id)
-        if each.replay is None and finding.proof == "reproduced":
-            results.omissions.append(f"There was no time to replay the earlier finding: {finding.title}")
+        if each.replay is None and finding.proof == "reproduced" and finding.reproduction:
+            results.omissions.append(
+                f"There was no time to replay an earlier finding, {finding.title}. Raise run_timeout_s."
+            )
             still_open.append(finding)
         elif each.replay is None:
             still_open += [] if ruling else [finding]
-        elif not each.replay.passed:
-            now = finding.model_copy(update={"evidence": transcript(each.replay.outcome)})
+        elif not passed(each.replay):
+            now = finding.model_copy(update={"evidence": transcript(each.replay)})
             # A fix can break a reproduction, by renaming what it calls. Then it fails in another way.
             arguable = ruling and (
                 ruling.ruling == "intended" or not fail_alike(now.evidence, finding.evidence)
             )
-            (disputed if arguable and each.replay.prepared else still_open).append(now)
+            (disputed if arguable and has_run(each.replay) else still_open).append(now)
     looks = await client.ask(
         "second look", [client.briefing.second_look(each) for each in disputed], keep_back=0.5
     )
@@ -81,23 +87,21 @@ async def settle(
     return still_open
 
 
-def intended(context: ReviewContext, so_far: Results, rulings: Sequence[Ruling]) -> list[str]:
-    """The findings of the checks and the audit that the model rules to be what the issue asks for.
-
-    A check that is red at the head is never among them: if the change is wanted, its tests must follow.
-    """
-    cleared = _clearing(rulings)
-    green = {step.name for step in so_far.steps if step.outcome == "passed"}
-    ids = []
-    for finding in so_far.findings:
-        ruling = cleared.get(finding.id)
-        if ruling and ruling.ruling == "intended" and (finding.source == "audit" or finding.check in green):
-            context.log(f"Ruled to be intended: {finding.title}. {ruling.reason[:500]}")
-            ids.append(finding.id)
-    return ids
+def on_listed_changes(so_far: StageResult, rulings: Sequence[Ruling]) -> dict[str, stage.Ruling]:
+    """A finding of the checks or the audit is not among them: no word of a model's clears one."""
+    listed = {each.id for each in (*so_far.behaviour_changes, *so_far.removed_tests)}
+    asked_for = [ruling for ruling in _clearing(rulings).values() if ruling.ruling == "intended"]
+    defects = [ruling for ruling in rulings if ruling.ruling == "defect"]
+    return {
+        ruling.id: stage.Ruling(
+            ruling.ruling == "intended", ruling.reason.strip()[:1000] or "No reason was given."
+        )
+        for ruling in (*asked_for, *defects)
+        if ruling.id in listed
+    }
 
 
 def _clearing(rulings: Sequence[Ruling]) -> dict[str, Ruling]:
     """By id. Where the readers of two parts disagree, the finding stays open."""
-    upheld = {ruling.id for ruling in rulings if ruling.ruling == "open"}
+    upheld = {ruling.id for ruling in rulings if ruling.ruling in ("open", "defect")}
     return {ruling.id: ruling for ruling in rulings if ruling.id not in upheld}

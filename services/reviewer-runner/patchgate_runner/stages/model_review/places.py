@@ -1,26 +1,19 @@
 """Where a finding is: whether its lines exist, and where they have moved since an earlier round."""
 
 import hashlib
-import posixpath
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 
 from patchgate_contracts.report import Finding
 from patchgate_runner.context import ReviewContext
-from patchgate_runner.core.change import numbered
+from patchgate_runner.core.change import numbered, repository_path
 from patchgate_runner.llm.answers import Claim
 from patchgate_runner.llm.parts import shown
-from patchgate_runner.sandbox.protocol import CHECKOUT, Workspace
+from patchgate_runner.sandbox.protocol import Workspace
 
 MAX_FILE = 5_000_000
 _PREFIX = "agent-"
 _MARK = 8
-
-
-def repository_path(path: str) -> str | None:
-    """A path as git has it, however the model spelt it. None if it leads out of the work tree."""
-    normal = posixpath.normpath(path).removeprefix(f"{CHECKOUT}/")
-    return None if normal.split("/")[0] in ("", ".", "..", ".git") or len(normal) > 4000 else normal
 
 
 class Places(AsyncExitStack):

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from patchgate_contracts.report import Finding, Step
-from patchgate_runner.context import Checks, Results, ReviewContext
+from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.dedupe import merged, repeats, worded_alike
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.core.stage import Label, StageResult
 from patchgate_runner.llm.answers import Review
 from patchgate_runner.llm.budget import CHARS_PER_TOKEN, MIN_TURNS, Cap
 from patchgate_runner.llm.client import ModelClient
 from patchgate_runner.llm.parts import Part, shown, split, unshown
-from patchgate_runner.stages.model_review.earlier import Earlier, follow_up, intended, settle
+from patchgate_runner.stages.model_review.earlier import Earlier, follow_up, on_listed_changes, settle
 from patchgate_runner.stages.model_review.places import Places
 from patchgate_runner.stages.model_review.vetting import vet
 
@@ -28,10 +29,10 @@ class _Reading:
     parts: int
 
 
-async def review_with_model(context: ReviewContext, so_far: Results, checks: Checks) -> Results:
+async def run(context: ReviewContext, so_far: StageResult) -> StageResult:
     """Returns this stage's share only. Raises ReviewFailed when there is no verdict."""
     own = [finding for finding in context.assignment.open_findings if finding.source == "agent"]
-    client, results = ModelClient(context), Results()
+    client, results = ModelClient(context), StageResult(evidence={"model"})
     async with Places(context) as places:
         earlier = await follow_up(context, places, own)
         reading = await _read(context, client, so_far, earlier)
@@ -41,20 +42,22 @@ async def review_with_model(context: ReviewContext, so_far: Results, checks: Che
         ]
     results.omissions += [*reading.omissions, *unshown(context.change.files)]
     rulings = [ruling for review in reading.reviews for ruling in review.rulings]
-    results.fixed += intended(context, so_far, rulings)
+    results.rulings = on_listed_changes(so_far, rulings)
     still_open = await settle(client, earlier, rulings, results)
-    candidates = _unsaid(context, merged(claimed), dismissed, earlier, {each.id for each in still_open})
-    vetted = await vet(context, client, checks, candidates, results)
+    candidates = _unsaid(merged(claimed), dismissed, earlier, {each.id for each in still_open}, results)
+    vetted = await vet(context, client, candidates, results)
     results.findings = list({finding.id: finding for finding in (*still_open, *vetted)}.values())
     remaining = {finding.id for finding in results.findings}
     results.fixed += [finding.id for finding in own if finding.id not in remaining]
     results.summary = " ".join(dict.fromkeys(review.summary.strip() for review in reading.reviews[:3]))[:1500]
+    for finding, label in results.labelled:
+        context.log(f"Set aside as {label.kind}: {finding.title}. {label.reason}".strip())
     results.steps.append(_step(client, reading, results))
     return results
 
 
 async def _read(
-    context: ReviewContext, client: ModelClient, so_far: Results, earlier: Sequence[Earlier]
+    context: ReviewContext, client: ModelClient, so_far: StageResult, earlier: Sequence[Earlier]
 ) -> _Reading:
     # Under a small cap, a smaller part is better than none.
     affordable = context.assignment.policy.max_run_tokens * CHARS_PER_TOKEN // (3 * MIN_TURNS)
@@ -104,17 +107,17 @@ async def _placed(context: ReviewContext, places: Places, review: Review) -> lis
 
 
 def _unsaid(
-    context: ReviewContext,
     findings: Sequence[Finding],
     dismissed: Sequence[tuple[Finding, bool]],
     earlier: Sequence[Earlier],
     open_ids: set[str],
+    results: StageResult,
 ) -> list[Finding]:
     """What is worth vetting. A defect that was posted before keeps its id, so it gets no second comment."""
     kept = []
     for finding in findings:
         if any(repeats(finding, known, line_survives=survives) for known, survives in dismissed):
-            context.log(f"Dropped, since a person dismissed it: {finding.title}")
+            results.labelled.append((finding, Label("dismissed")))
             continue
         same = [
             each.finding
@@ -130,7 +133,7 @@ def _unsaid(
     return kept
 
 
-def _step(client: ModelClient, reading: _Reading, results: Results) -> Step:
+def _step(client: ModelClient, reading: _Reading, results: StageResult) -> Step:
     extent = "the change" if reading.parts == 1 else f"{len(reading.reviews)} of {reading.parts} parts"
     found = any(finding.severity != "low" for finding in results.findings)
     return Step(

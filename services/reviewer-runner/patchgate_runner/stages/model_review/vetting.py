@@ -1,53 +1,62 @@
 """What a new finding must survive: the replay of its reproduction, and a second look."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from patchgate_contracts.report import Finding
 from patchgate_contracts.verdict import blocks
-from patchgate_runner.context import Checks, Results, ReviewContext
-from patchgate_runner.execution.proofs import Proof, objection_to_suggestion, prove
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.core.proof import Proof
+from patchgate_runner.core.stage import Label, StageResult
 from patchgate_runner.llm.budget import CutShort, within
 from patchgate_runner.llm.client import ModelClient
 
 
 async def vet(
-    context: ReviewContext, client: ModelClient, checks: Checks, findings: Sequence[Finding], results: Results
+    context: ReviewContext, client: ModelClient, findings: Sequence[Finding], results: StageResult
 ) -> list[Finding]:
-    """The findings that are left. Notes and omissions are added to `results`."""
-    proved = await _replayed(context, findings, results)
-    standing = await _looked_at_again(
-        context, client, [_with_advisory(context, each) for each in proved], results
-    )
-    return [await _with_suggestion_tried(context, finding, checks) for finding in standing]
+    """The findings that count. The others are labelled in `results`."""
+    proofs = await _replayed(context, findings, results)
+    kept = []
+    for finding in findings:
+        proof = proofs.get(finding.id)
+        if proof and proof.result in ("passes", "old"):
+            results.labelled.append((finding, Label("old" if proof.result == "old" else "disproved")))
+        else:
+            kept.append(_with_advisory(context, _with_proof(finding, proof)))
+    standing = await _looked_at_again(context, client, kept, proofs, results)
+    return [await _with_suggestion_tried(context, finding) for finding in standing]
 
 
-async def _replayed(context: ReviewContext, findings: Sequence[Finding], results: Results) -> list[Finding]:
+async def _replayed(
+    context: ReviewContext, findings: Sequence[Finding], results: StageResult
+) -> dict[str, Proof]:
     # Half of the time is left for the second looks.
     until = (time.monotonic() + context.deadline) / 2
-    kept, untried = [], 0
+    proofs, untried = {}, 0
     for finding in findings:
-        if finding.reproduction is None:
-            kept.append(finding)
-            continue
-        try:
-            proof = await within(until, prove(context, finding.reproduction, finding.path))
-        except CutShort:
-            proof, untried = (
-                Proof("inconclusive", "There was no time to replay the reproduction."),
-                untried + 1,
-            )
-        context.log(f"{finding.title}: {proof.meaning}")
-        if proof.result == "reproduced":
-            kept.append(finding.model_copy(update={"proof": "reproduced", "evidence": proof.evidence}))
-        elif proof.result == "inconclusive":
-            # A reproduction that shows nothing would only mislead whoever tries it.
-            kept.append(finding.model_copy(update={"reproduction": None}))
-        elif proof.result == "old":
-            results.notes.append(f"Already so at the merge base: {finding.title} ({finding.path}).")
+        if finding.reproduction:
+            try:
+                proof = await within(until, context.prover.prove(finding.reproduction, finding.path))
+            except CutShort:
+                proof = Proof("inconclusive", "There was no time to replay the reproduction.")
+                untried += 1
+            context.log(f"{finding.title}: {proof.meaning}")
+            proofs[finding.id] = proof
     if untried:
-        results.omissions.append(f"There was no time to replay {untried} of the model's reproductions.")
-    return kept
+        results.omissions.append(
+            f"There was no time to replay {untried} of the model's reproductions. Raise run_timeout_s."
+        )
+    return proofs
+
+
+def _with_proof(finding: Finding, proof: Proof | None) -> Finding:
+    if proof and proof.result == "reproduced":
+        return finding.model_copy(update={"proof": "reproduced", "evidence": proof.evidence})
+    if proof and proof.result == "differs":
+        return finding.model_copy(update={"evidence": proof.evidence})
+    # A reproduction that shows nothing would only mislead whoever tries it.
+    return finding.model_copy(update={"reproduction": None})
 
 
 def _with_advisory(context: ReviewContext, finding: Finding) -> Finding:
@@ -66,31 +75,44 @@ def _with_advisory(context: ReviewContext, finding: Finding) -> Finding:
 
 
 async def _looked_at_again(
-    context: ReviewContext, client: ModelClient, findings: Sequence[Finding], results: Results
+    context: ReviewContext,
+    client: ModelClient,
+    findings: Sequence[Finding],
+    proofs: Mapping[str, Proof],
+    results: StageResult,
 ) -> list[Finding]:
     block_on = context.assignment.policy.block_on
-    doubted = [each for each in findings if each.proof == "reproduced" or blocks(each, block_on)]
+    doubted = [each for each in findings if each.reproduction or blocks(each, block_on)]
     if doubted:
         context.log(f"Taking a second look at {len(doubted)} of the model's findings.")
-    looks = await client.ask("second look", [client.briefing.second_look(each) for each in doubted])
-    withdrawn = set()
+    at_base = {key: proof.at_base for key, proof in proofs.items() if proof.result != "inconclusive"}
+    questions = [client.briefing.second_look(each, at_base.get(each.id, "")) for each in doubted]
+    looks = await client.ask("second look", questions)
+    standing = {finding.id: finding for finding in findings}
     for finding, look in zip(doubted, looks, strict=True):
         if look.value and look.value.outcome != "stands":
-            withdrawn.add(finding.id)
-            context.log(f"Dropped as {look.value.outcome}: {finding.title}. {look.value.reason[:500]}")
-            if look.value.outcome == "intended":
-                results.notes.append(f"Taken to be intended: {finding.title}. {look.value.reason[:500]}")
+            results.labelled.append(
+                (standing.pop(finding.id), Label(look.value.outcome, look.value.reason[:500]))
+            )
+        elif look.value and finding.reproduction:
+            is_grave = finding.proof == "reproduced" and finding.severity != "low"
+            proven = {
+                "proof": "reproduced",
+                "advisory": False,
+                "severity": "high" if is_grave else finding.severity,
+            }
+            standing[finding.id] = finding.model_copy(update=proven)
     if missed := [look.cap for look in looks if look.cap and not look.value]:
         cap = client.budget.describe(missed[0])
         results.omissions.append(f"At {cap}, {len(missed)} of the model's findings got no second look.")
-    return [finding for finding in findings if finding.id not in withdrawn]
+    return list(standing.values())
 
 
-async def _with_suggestion_tried(context: ReviewContext, finding: Finding, checks: Checks) -> Finding:
+async def _with_suggestion_tried(context: ReviewContext, finding: Finding) -> Finding:
     if finding.suggestion is None or finding.proof != "reproduced":
         return finding
     try:
-        objection = await within(context.deadline, objection_to_suggestion(context, finding, checks))
+        objection = await within(context.deadline, context.prover.objection_to_suggestion(finding))
     except CutShort:
         return finding
     if objection:

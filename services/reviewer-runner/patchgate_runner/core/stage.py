@@ -1,0 +1,50 @@
+"""What a stage of a review gives back."""
+
+from dataclasses import dataclass, field, fields
+from typing import Literal, NamedTuple
+
+from patchgate_contracts.report import Finding, ListedChange, Step
+
+
+class Label(NamedTuple):
+    """Why a finding does not count."""
+
+    kind: Literal["dismissed", "disproved", "old", "refuted", "intended"]
+    reason: str = ""
+
+
+class Ruling(NamedTuple):
+    """The model's word on a behaviour change or a removed test."""
+
+    asked_for: bool
+    reason: str
+
+
+@dataclass
+class StageResult:
+    findings: list[Finding] = field(default_factory=list)
+    # A stage labels a finding, and never deletes it.
+    labelled: list[tuple[Finding, Label]] = field(default_factory=list)
+    # Ids of earlier findings. Those that are neither here nor found again stay open.
+    fixed: list[str] = field(default_factory=list)
+    behaviour_changes: list[ListedChange] = field(default_factory=list)
+    removed_tests: list[ListedChange] = field(default_factory=list)
+    # Earlier findings that are cleared once all these listed changes are ruled to be asked for.
+    awaiting: dict[str, set[str]] = field(default_factory=dict)
+    rulings: dict[str, Ruling] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    already_failing: list[str] = field(default_factory=list)
+    holds: list[str] = field(default_factory=list)
+    # Holds that make the review incomplete, too.
+    omissions: list[str] = field(default_factory=list)
+    # What was seen to pass, or was read.
+    evidence: set[Literal["check", "model"]] = field(default_factory=set)
+    summary: str = ""
+
+    def __or__(self, other: "StageResult") -> "StageResult":
+        def joined(name: str) -> object:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            return ours | theirs if isinstance(ours, dict | set) else ours + theirs
+
+        return StageResult(**{each.name: joined(each.name) for each in fields(self)})  # type: ignore[arg-type]

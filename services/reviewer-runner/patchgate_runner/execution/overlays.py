@@ -1,0 +1,83 @@
+"""Which files are tests, and how to lay one commit's tests over another commit's code."""
+
+import re
+from collections.abc import Sequence
+from posixpath import basename
+
+from pathspec import GitIgnoreSpec
+
+from patchgate_runner.core.change import Change, FileChange
+from patchgate_runner.core.checks import CheckSpec, ShellStep
+from patchgate_runner.ecosystems import commands
+from patchgate_runner.ecosystems.registry import ECOSYSTEMS, TEST_PATHS
+from patchgate_runner.execution.executor import Overlay
+from patchgate_runner.git.repository import GitRepository
+
+# Files that hold other things too, and count as tests only where an edit touches which tests run.
+_SETTINGS = re.compile(
+    r"pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|package\.json|Makefile|.*\.(?:sh|mk)"
+)
+_SELECTS_TESTS = re.compile(
+    r"addopts|testpaths|--deselect|--ignore|python_(?:files|classes|functions)|norecursedirs|filterwarnings"
+    r"""|"test[^"]*":|testPathIgnore|testMatch|(?<!\S)["']?-[km]["' ]"""
+)
+
+
+class TestFiles:
+    __test__ = False
+
+    def __init__(
+        self,
+        repository: GitRepository,
+        change: Change,
+        patterns: Sequence[str] | None,
+        checks: Sequence[CheckSpec],
+    ) -> None:
+        self._repository, self._change = repository, change
+        self._paths = GitIgnoreSpec.from_lines(TEST_PATHS if patterns is None else patterns)
+        scripts = {path for check in checks for path in check.scripts}
+        self._settings = {file.path for file in change.files if _selects_tests(file, scripts)}
+        self._changed = list(dict.fromkeys(path for file in change.files for path in file.paths))
+
+    def is_test(self, path: str) -> bool:
+        return path in self._settings or self._paths.match_file(path)
+
+    @property
+    def are_all_that_changed(self) -> bool:
+        return all(map(self._paths.match_file, self._changed))
+
+    async def overlay(self, *, tests_of: str, onto: str) -> Overlay:
+        source, target = await self._repository.tree(tests_of), await self._repository.tree(onto)
+        paths = [
+            path for path in self._changed if all(t[path].is_file for t in (source, target) if path in t)
+        ]
+        whole = [path for path in paths if self.is_test(path)]
+        mixed = {
+            path: ecosystem
+            for path in paths
+            for ecosystem in ECOSYSTEMS
+            if ecosystem.mixes_tests_into(path)
+            and not self.is_test(path)
+            and path in source
+            and path in target
+        }
+        wanted = await self._repository.read(source, [*whole, *mixed])
+        files = {path: wanted.get(path) for path in whole}
+        own_lines = dict.fromkeys(whole, 0)
+        for path, code in (await self._repository.read(target, mixed)).items():
+            if swapped := mixed[path].with_tests_of(path, code, wanted[path]):
+                files[path], own_lines[path] = swapped
+        executables = [path for path in whole if path in source and source[path].mode == "100755"]
+        return Overlay(files, executables, own_lines)
+
+
+def _selects_tests(file: FileChange, scripts: set[str]) -> bool:
+    name = basename(file.path)
+    if file.path in scripts and name not in ("package.json", "Makefile"):
+        return True
+    edited = [line[1:] for line in file.patch.split("\n") if line.startswith(("+", "-"))]
+    is_script = name == "Makefile" or name.endswith((".sh", ".mk"))
+    return bool(_SETTINGS.fullmatch(name)) and any(
+        _SELECTS_TESTS.search(line) or (is_script and commands.is_runner(ShellStep(line, stops=True)))
+        for line in edited
+    )

@@ -1,0 +1,147 @@
+"""A repository's checks for one change: run at both commits, compared, and each failure looked into."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.checks import CheckRun, CheckSpec
+from patchgate_runner.core.comparison import Comparison, compare, excused
+from patchgate_runner.core.lint import new_results
+from patchgate_runner.core.placement import FailureLocator
+from patchgate_runner.core.results import CaseId, Results
+from patchgate_runner.core.sources import Sources, Version
+from patchgate_runner.core.wording import counted
+from patchgate_runner.execution.baseline import baseline
+from patchgate_runner.execution.executor import Executor, Overlay, Target
+from patchgate_runner.execution.overlays import TestFiles
+from patchgate_runner.execution.repeats import Repeats
+from patchgate_runner.execution.tasks import together
+from patchgate_runner.git.repository import GitRepository
+from patchgate_runner.sandbox.protocol import Log
+
+_SOURCE = re.compile(r"\.(?:py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|c|cc|cpp|h|sh|zig|swift|scala|exs?)$")
+_MOST_FAILING_FILES = 50
+# A later run may take this many times as long as the first ones, and this many seconds more.
+_SLOWER, _SLACK_S = 4, 20
+
+
+@dataclass(frozen=True)
+class Compared:
+    comparisons: list[Comparison]
+    sources: Sources
+    locator: FailureLocator
+
+
+class Suite:
+    def __init__(
+        self,
+        checks: Sequence[CheckSpec],
+        *,
+        change: Change,
+        repository: GitRepository,
+        executor: Executor,
+        test_files: TestFiles,
+        cache_dir: Path,
+        ci_passed: bool,
+        log: Log,
+    ) -> None:
+        self.checks, self.test_files = checks, test_files
+        self.base, self.head = (
+            Target(change.merge_base, "at the merge base"),
+            Target(change.head, "at the head"),
+        )
+        self._change, self._repository, self._executor = change, repository, executor
+        self._cache_dir, self._ci_passed, self._log = cache_dir, ci_passed, log
+        self._compared: Compared | None = None
+
+    async def compared(self) -> Compared:
+        if self._compared is None:
+            old = [check for check in self.checks if not check.is_new]
+            for check in self.checks:
+                self._log(f"Running {check.name}: {check.shown}")
+            head, base = await together([self._executor.execute(self.head, self.checks), self._baseline(old)])
+            sources = await self._sources(head)
+            comparisons = []
+            for check in self.checks:
+                before = base.get(check.name, CheckRun(Results(sessions=1)))
+                first = await asyncio.to_thread(compare, check, before, head[check.name], sources)
+                comparisons.append(await self._settled(first, sources))
+            locator = FailureLocator(sources, await self._repository.tree(self._change.head))
+            self._compared = Compared(comparisons, sources, locator)
+        return self._compared
+
+    async def rerun(
+        self, comparison: Comparison, target: Target, only: frozenset[CaseId] | None = None, repeat: int = 0
+    ) -> CheckRun:
+        """One check again, after those before it, which may build what it needs."""
+        check = comparison.check
+        limit_s = _SLOWER * max(comparison.base.seconds, comparison.head.seconds) + _SLACK_S
+        before = [] if check.standalone else self.checks[: self.checks.index(check)]
+        limited = replace(check, timeout_s=min(limit_s, check.timeout_s or limit_s))
+        return (await self._executor.execute(target, [*before, limited], only=only, repeat=repeat))[
+            check.name
+        ]
+
+    def repeats(self, comparison: Comparison, target: Target) -> Repeats:
+        """`target` is what the comparison holds against the merge base."""
+        return Repeats(
+            comparison,
+            at_base=lambda only, repeat: self.rerun(comparison, self.base, only, repeat),
+            at_head=lambda only, repeat: self.rerun(comparison, target, only, repeat),
+        )
+
+    async def broken_by(self, files: Mapping[str, bytes]) -> list[str]:
+        """The checks that get worse with these files. One that cannot run with them vouches for nothing."""
+        target, broken = Target(self.head.commit, "with a suggestion", Overlay(files)), []
+        runs = await self._executor.execute(target, self.checks)
+        for first in (await self.compared()).comparisons:
+            run = runs[first.check.name]
+            worse = compare(first.check, first.head, run).having("broken", "added_failing", "removed")
+            lint = new_results(first.head.results.lint or [], run.results.lint or [], self._change)
+            if worse or lint or run.unusable or (run.results.cut_short and not first.head.results.cut_short):
+                broken.append(first.check.name)
+        return broken
+
+    async def _baseline(self, checks: Sequence[CheckSpec]) -> dict[str, CheckRun]:
+        folder = self._cache_dir / "baseline"
+        return await baseline(self._executor, self.base, checks, folder, self._log) if checks else {}
+
+    async def _settled(self, comparison: Comparison, sources: Sources) -> Comparison:
+        if comparison.head.unusable:
+            return comparison.revised(
+                dict.fromkeys(comparison.having("broken", "added_failing"), "not_counted")
+            )
+        repeats = self.repeats(comparison, self.head)
+        if old := [
+            row for row in comparison.having("already_failing") if row.new in comparison.head.results.cases
+        ]:
+            comparison = comparison.revised(await repeats.doubt(old))
+        comparison = comparison.revised(excused(comparison, sources, ci_passed=self._ci_passed))
+        if rows := [
+            row
+            for row in comparison.having("broken", "added_failing")
+            if row.before != "failed" or row.tolerated
+        ]:
+            self._log(
+                f"Repeating {counted(len(rows), 'failure')} of {comparison.check.name}, to rule out chance"
+            )
+            comparison = comparison.revised(await repeats.confirm(rows))
+        return comparison
+
+    async def _sources(self, at_head: Mapping[str, CheckRun]) -> Sources:
+        """The changed files, and those of the tests that fail."""
+        failing = dict.fromkeys(
+            test.file for run in at_head.values() for test in run.results.having("failed")
+        )
+        changed = [path for file in self._change.files if file.content == "text" for path in file.paths]
+        paths = list(
+            filter(_SOURCE.search, [*changed, *list(failing)[:_MOST_FAILING_FILES]] if at_head else [])
+        )
+        versions = []
+        for commit in (self._change.merge_base, self._change.head):
+            contents = await self._repository.read(await self._repository.tree(commit), paths)
+            versions.append(Version({path: text.decode(errors="replace") for path, text in contents.items()}))
+        return Sources(self._change, versions[0], versions[1], self.test_files.is_test)

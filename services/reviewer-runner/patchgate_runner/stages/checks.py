@@ -1,0 +1,210 @@
+"""The repository's checks at the head, measured against the merge base."""
+
+from collections import Counter
+
+from patchgate_contracts.report import Finding, Reproduction, Step, StepOutcome
+from patchgate_runner.context import ReviewContext
+from patchgate_runner.core import failures, holds
+from patchgate_runner.core.carrying import added_test
+from patchgate_runner.core.comparison import Comparison, Outcome, Row
+from patchgate_runner.core.findings import Known, by_cause, failure_of, finding_for, subject
+from patchgate_runner.core.lint import new_results
+from patchgate_runner.core.results import WHOLE, Case, CaseId
+from patchgate_runner.core.stage import Label, StageResult
+from patchgate_runner.core.wording import counted, excerpt, listed
+from patchgate_runner.execution.suite import Compared
+from patchgate_runner.execution.tasks import together
+
+_SETUP = "setup"
+_COUNTED: dict[Outcome, str] = {
+    "broken": "newly failing",
+    "added_failing": "newly failing",
+    "already_failing": "already failing",
+    "flaky": "flaky",
+    "sandbox_lacks": "unable to pass here",
+}
+
+
+async def run(context: ReviewContext, so_far: StageResult) -> StageResult:
+    result = _about_the_configuration(context)
+    compared = await context.suite.compared()
+    if (failed := await _failed_setup(context, compared)) is not None:
+        return result | failed
+    result.fixed.append(failures.digest(_SETUP))
+    for comparison in compared.comparisons:
+        result |= _of_one_check(context, compared, comparison)
+    return result
+
+
+def _about_the_configuration(context: ReviewContext) -> StageResult:
+    config, result = context.config, StageResult()
+    names = {check.name for check in config.checks}
+    result.fixed = [each.id for each in context.assignment.open_findings if each.check not in {None, *names}]
+    if not context.change.files or any(not check.is_new for check in config.checks):
+        return result
+    if config.trusts_ci:
+        result.notes.append("This repository sets `checks = []`, so its own CI is trusted and no check ran.")
+    elif config.a_test:
+        result.holds.append(
+            f"This repository has tests, such as {config.a_test}, and no check that runs them. "
+            "Add one to .patchgate.toml (`patchgate init` writes a start), or set `checks = []` to trust CI."
+        )
+    elif not config.checks:
+        result.notes.append("No check is configured or was detected. `patchgate init` writes a start.")
+    return result
+
+
+async def _failed_setup(context: ReviewContext, compared: Compared) -> StageResult | None:
+    """It is the change's doing only if it fails again, and the merge base's, made afresh, does not."""
+    head, base = context.change.head, context.change.merge_base
+    at_head, at_base = context.workbench.preparation(head), context.workbench.preparation(base)
+    if not (at_head and (error := at_head.failure(head))):
+        return None
+    said = str(error)
+    result = StageResult(steps=[Step(name=_SETUP, outcome="unusable", detail=said.partition("\n")[0])])
+    if not error.is_the_machines and not (at_base and at_base.failure(base)):
+        again = await together([at_head.try_afresh(head), *([at_base.try_afresh(base)] if at_base else [])])
+        if again[0] and not again[0].is_the_machines and not any(again[1:]):
+            result.findings.append(_setup_finding(context, compared, said, error.command))
+    step = "Fix that" if result.findings else "Correct `setup` in .patchgate.toml, or give it what it lacks"
+    result.omissions.append(holds.reason(f"Setup failed, so no check ran. {step}.", said))
+    return result
+
+
+def _setup_finding(context: ReviewContext, compared: Compared, said: str, command: str) -> Finding:
+    path, line = compared.locator.cause(CaseId(), Case("failed", said), {}) or (None, None)
+    return Finding(
+        id=failures.digest(_SETUP),
+        severity="high",
+        title="The project no longer installs or builds",
+        detail="Setup works at the merge base, and fails twice with this change.",
+        path=path,
+        line=line,
+        source="check",
+        proof="reproduced",
+        evidence=said,
+        reproduction=Reproduction(command=command),
+    )
+
+
+def _of_one_check(context: ReviewContext, compared: Compared, comparison: Comparison) -> StageResult:
+    check, head = comparison.check, comparison.head
+    result = StageResult(
+        holds=list(holds.holds(comparison, compared.sources)), omissions=list(holds.omissions(comparison))
+    )
+    if head.unusable or (comparison.is_lint and head.results.cut_short):
+        cause = (head.unusable or head.results.cut_short or "").partition("\n")[0]
+        return result | StageResult(steps=[Step(name=check.name, outcome="unusable", detail=cause)])
+    _add_failures(context, compared, comparison, result)
+    _add_lint(context, compared, comparison, result)
+    _add_notes(comparison, result)
+    counts = Counter({"passed": head.results.passes, **dict.fromkeys(_COUNTED.values(), 0)})
+    counts.update(_COUNTED[row.outcome] for row in comparison.having(*_COUNTED))
+    counts["skipped"] = len(head.results.having("skipped"))
+    detail = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+    ran_clean = not head.exit_code or (comparison.is_lint and head.results.lint is not None)
+    if passes := bool(head.results.passes) or (
+        ran_clean and (comparison.is_lint or not head.results.sessions)
+    ):
+        result.evidence.add("check")
+    elif result.labelled and not result.findings:
+        result.holds.append(
+            f"The {check.name} check still fails. Its failure is dismissed, but may hide others, and nothing "
+            f"was seen to pass. Make it pass, or {holds.BY_HAND}."
+        )
+    outcome: StepOutcome = (
+        "failed" if result.findings else "passed" if passes and not result.holds else "unusable"
+    )
+    result.steps.append(Step(name=check.name, outcome=outcome, detail=detail))
+    return result
+
+
+def _add_failures(
+    context: ReviewContext, compared: Compared, comparison: Comparison, result: StageResult
+) -> None:
+    check, assignment = comparison.check, context.assignment
+    rows = {row.new: row for row in comparison.having("broken", "added_failing")}
+    dismissed, earlier = (
+        Known(assignment.dismissed_findings, check.name),
+        Known(assignment.open_findings, check.name),
+    )
+    found = [failure_of(test, comparison.head, context.change.head) for test in rows]
+    result.labelled += [(known, Label("dismissed")) for each in found if (known := dismissed.covering(each))]
+    # A test that the change adds can be corrected, and one of the merge base's cannot, so they stay apart.
+    for is_added in (False, True):
+        some = [f for f in found if not dismissed.covering(f) and _is_added(rows[f.test]) == is_added]
+        for group in by_cause(check.name, some, compared.locator, earlier):
+            first = group.failures[0].test
+            detail = "This passes at the merge base and fails with this change, each time that it is run."
+            if rows[first].outcome == "added_failing":
+                detail = "This is new with this change, and fails each time that it is run."
+            finding = finding_for(
+                check, group, source="check", title=subject(check, group), detail=detail, run=check.shown
+            )
+            if is_added:
+                own = added_test(comparison, first, compared.sources)
+                finding = finding.model_copy(update={"tests_from": context.change.head, "added_test": own})
+            result.findings.append(finding)
+
+
+def _is_added(row: Row) -> bool:
+    return row.before == "absent" and row.new != WHOLE
+
+
+def _add_lint(
+    context: ReviewContext, compared: Compared, comparison: Comparison, result: StageResult
+) -> None:
+    check, base, head = comparison.check, comparison.base, comparison.head
+    if not head.results.lint:
+        return
+    if base.results.lint is None or base.results.cut_short:
+        result.omissions.append(
+            f"The {check.name} check has no results at the merge base, so it is not known which of its "
+            f"{counted(len(head.results.lint), 'result')} are new. Fix them, or {holds.BY_HAND}."
+        )
+        return
+    new = new_results(base.results.lint, head.results.lint, context.change)
+    if head.exit_code and not base.exit_code and not new and not comparison.having("broken"):
+        cause = (
+            f"The {check.name} check exits {head.exit_code}, and none of its results is new to explain that."
+        )
+        result.omissions.append(holds.reason(f"{cause} Make it pass, or {holds.BY_HAND}.", head.output))
+    for key, found in new.items():
+        path = found.place and compared.locator.resolve(found.place[0])
+        finding = Finding(
+            id=failures.digest(check.name, key),
+            severity=found.severity,
+            title=f"{found.rule}: {excerpt(' '.join(found.text.split()), 200)}",
+            detail=f"The {check.name} check reports this at the head, and not at the merge base.",
+            path=path,
+            line=found.place[1] if found.place and path else None,
+            source="check",
+            proof="reproduced",
+            evidence=f"$ {check.shown}\n{found.text}",
+            reproduction=Reproduction(command=check.shown),
+            check=check.name,
+            test=found.rule,
+        )
+        result.findings.append(finding)
+    if old := len(head.results.lint) - len(new):
+        result.notes.append(
+            f"The {check.name} check has {counted(old, 'result')} that the merge base has too."
+        )
+
+
+def _add_notes(comparison: Comparison, result: StageResult) -> None:
+    name, head = comparison.check.name, comparison.head
+    if old := comparison.having("already_failing"):
+        names, error = listed(str(row.new) for row in old), failures.error_line(head.case(old[0].new).text)
+        result.already_failing.append(
+            f"Already failing in {name} at the merge base: {names}. {error}".strip()
+        )
+    retried = (test for test, case in head.results.cases.items() if case.retried and case.state == "passed")
+    if flaky := [*(row.new for row in comparison.having("flaky")), *retried]:
+        result.notes.append(
+            f"Flaky in {name}, failing in one run and passing in another: {listed(map(str, flaky))}."
+        )
+    if skipped := [
+        str(row.new) for row in comparison.rows if (row.before, row.after) == ("absent", "skipped")
+    ]:
+        result.notes.append(f"New in {name}, and skipped here: {listed(skipped)}.")

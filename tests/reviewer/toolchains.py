@@ -1,0 +1,33 @@
+"""Test runners for the sandbox, which sees /usr and nothing of the environment that these tests run in."""
+
+import atexit
+import shutil
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+CARGO = Path.home() / ".cargo"
+_PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "xdist", "execnet")
+
+
+def needs(program):
+    found = shutil.which(program, path=f"/usr/bin:/usr/local/bin:{CARGO}/bin")
+    return pytest.mark.skipif(not found, reason=f"{program} is not installed where a sandbox can see it")
+
+
+def toolchains():
+    folder = Path(tempfile.mkdtemp(prefix="patchgate-pytest-", dir="/var/tmp"))
+    atexit.register(shutil.rmtree, folder)
+    folder.chmod(0o755)
+    (folder / "bin").mkdir()
+    for name in _PYTEST:
+        spec = find_spec(name)
+        if spec.submodule_search_locations:
+            shutil.copytree(Path(spec.origin).parent, folder / name)
+        else:
+            shutil.copy(spec.origin, folder)
+    (folder / "bin/pytest").write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec python3 -m pytest "$@"\n')
+    (folder / "bin/pytest").chmod(0o755)
+    return [folder, *([CARGO] if (CARGO / "bin/rustup").exists() else [])]
