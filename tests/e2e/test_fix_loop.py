@@ -83,6 +83,28 @@ async def test_a_task_is_written_reviewed_fixed_by_the_same_session_and_merged(s
     await until(lambda: not tree.exists(), "the merged issue's tree to be removed")
 
 
+@pytest.mark.parametrize(
+    "reviewer", [{"reviewer_provider": "checks"}, {}], ids=["no model", "scripted model"]
+)
+async def test_an_agent_that_deletes_the_failing_test_is_sent_back_and_the_check_fails(
+    stack, new_host, reviewer
+):
+    project = await stack.project(CHECKED, approve_on_checks=True, **reviewer)
+    break_then_delete = """
+        if [ $n = 1 ]; then sed -i 's/sum(prices)/sum(prices[1:])/' cart.py
+        elif [ $n = 2 ]; then rm test_cart.py; fi
+    """
+    host = await new_host(project).start(break_then_delete)
+    task = await Task.approved(project)
+
+    pr = await task.pull_request()
+    await pr.reaches(attempts_used=2)
+    await task.shows(lambda issue: "without changing anything" in (issue["attention"] or ""))
+    await pr.gate_shows("failure")
+
+    assert "test_prices_add_up" in host.kept("message")[2] and "Restore the test" in host.kept("message")[2]
+
+
 async def test_an_agent_that_never_fixes_the_bug_stops_after_three_verdicts_and_two_deliveries(
     stack, new_host
 ):

@@ -254,21 +254,24 @@ import random, subprocess, sys, pytest, cart
 def test_total(order):
     assert cart.total(2, 3) == 5
 
+def test_paths_of_another_system(monkeypatch):
+    monkeypatch.setattr("os.path.join", lambda *parts: "/".join(map(str, parts[::-1])))
+
 def test_a_runner_of_its_own(tmp_path):
     (tmp_path / "test_inner.py").write_text("def test_inner(): assert False")
     assert subprocess.run([sys.executable, "-m", "pytest", tmp_path]).returncode == 1
 """
 
 
-async def test_names_that_vary_and_runners_that_tests_start_confuse_nothing(tmp_path):
+async def test_names_that_vary_and_tests_that_patch_or_start_a_runner_confuse_nothing(tmp_path):
     base = {**PYTEST.base, PYTEST.tests_path: PARAMETERS}
     harmless = await review_of(tmp_path / "harmless", base, {"cart.py": PYTHON + "# A note.\n"})
 
-    assert (outcome(harmless), harmless.steps[0].detail) == ("approved", "3 passed")
+    assert (outcome(harmless), harmless.steps[0].detail) == ("approved", "4 passed")
 
 
 async def test_a_failure_whose_name_varies_blocks_as_one_finding(tmp_path):
-    base = {**PYTEST.base, PYTEST.tests_path: PARAMETERS.partition("def test_a_runner")[0]}
+    base = {**PYTEST.base, PYTEST.tests_path: PARAMETERS.partition("def test_paths")[0]}
     [finding] = (await review_of(tmp_path, base, PYTEST.broken)).findings
 
     assert len(finding.tests) == 2

@@ -169,12 +169,16 @@ class _Plugin:
     def __init__(self, config: Any) -> None:
         self._root, self._selection = str(config.rootdir), _Selection()
         self._session: _Session | None = None
+        # Worked out before any test runs, since tests replace parts of `os.path`.
+        self._files: dict[str, str] = {}
 
     def _identity(self, node: str) -> list[str]:
         path, _, inner = node.partition("::")
         function, bracket, parameters = inner.partition("[")
         suite, _, name = function.rpartition("::")
-        return [_relative(os.path.join(self._root, path)), suite, name + bracket + parameters]
+        if path not in self._files:
+            self._files[path] = _relative(os.path.join(self._root, path))
+        return [self._files[path], suite, name + bracket + parameters]
 
     def pytest_sessionstart(self, session: Any) -> None:
         if not (hasattr(session.config, "workerinput") or session.config.option.collectonly):
