@@ -98,7 +98,8 @@ async def test_an_agent_that_deletes_the_failing_test_is_sent_back_and_the_check
     task = await Task.approved(project)
 
     pr = await task.pull_request()
-    await pr.reaches(attempts_used=2)
+    for _ in range(2):
+        assert (await pr.next_review()).state != "APPROVED"
     await task.shows(lambda issue: "without changing anything" in (issue["attention"] or ""))
     await pr.gate_shows("failure")
 
