@@ -149,6 +149,7 @@ services:
       - cache:/var/cache/patchgate
       - ${PATCHGATE_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
+  # Run it with `-p patchgate-demo`, so that erasing its volumes cannot erase a real installation's.
   demo:
     <<: *patchgate
     profiles: [demo]

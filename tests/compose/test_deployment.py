@@ -83,14 +83,23 @@ async def test_a_review_in_flight_survives_an_orderly_replacement_of_every_conta
     assert (await pr.next_review()).state == "APPROVED"
 
 
+async def test_the_demo_leaves_an_installation_with_projects_alone(stack):
+    await stack.project()
+    said = (await stack.deployment("run", "--rm", "--no-deps", "-T", "demo", check=False)).decode()
+    assert "-p patchgate-demo --profile demo down --volumes" in said
+    assert await stack.deployment("exec", "-T", "publisher", "ls", "/run/mock-github") == b""
+
+
 async def test_a_backup_is_restored_on_empty_volumes_and_served_by_replicas(stack):
     compose = stack.deployment
     project = await stack.project()
     known = project.open()
     await known.next_review()
     await known.reaches(status="approved")
+    leaked = await stack.api.call("POST", "/tokens", {"name": "leaked", "role": "admin"})
     dump = await compose("exec", "-T", "postgres", "pg_dump", "--format=custom")
-    compose.configure(**await compose.operators_secrets())
+    saved = await compose("run", "--rm", "-T", "secrets", "show")
+    await stack.api.call("DELETE", f"/tokens/{leaked['id']}")
     # The backup will not know of this approval, which must not outlast its commit.
     later = project.open()
     forgotten = await later.next_review()
@@ -98,12 +107,19 @@ async def test_a_backup_is_restored_on_empty_volumes_and_served_by_replicas(stac
 
     await compose("down", "--volumes", "--timeout=0")
     later.push()
+    await compose("run", "--rm", "-T", "secrets", "restore", stdin=saved)
     await compose("up", "--wait", "postgres")
     restore = ["pg_restore", "--dbname=patchgate", "--clean", "--if-exists", "--single-transaction"]
     await compose("exec", "-T", "postgres", *restore, stdin=dump)
     await compose("up", "--wait", *(f"--scale={name}=2" for name in SERVICES if name != "gateway"))
     await until_ready(stack)
 
+    for secret in (leaked["secret"], stack.admin_token):
+        assert (
+            await stack.api.get("/projects", headers={"Authorization": f"Bearer {secret}"})
+        ).status_code == 401
+    stack.admin_token = (await compose.operators_secrets())["PATCHGATE_ADMIN_TOKEN"]
+    stack.api.headers["Authorization"] = f"Bearer {stack.admin_token}"
     await known.reaches(status="approved")
     assert (await later.next_review()).commit_id == later.head
     await until(lambda: forgotten.state == "DISMISSED", "the forgotten approval to be dismissed")

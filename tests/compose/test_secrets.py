@@ -1,5 +1,9 @@
+import pytest
+
 from patchgate.compose import secrets
 from patchgate_contracts.base import SERVICES
+from patchgate_runtime.errors import SetupError
+from patchgate_runtime.settings import ServiceSettings, load
 
 
 def installation(root):
@@ -20,6 +24,21 @@ def test_secrets_are_made_once_and_differ_between_installations(tmp_path):
     assert contents(one) == first
     values = [value for root in (one, other) for value in secrets.read_environment(root / "all").values()]
     assert len(set(values)) == len(values) > 20
+
+
+def test_a_planned_move_keeps_the_admin_token_and_revokes_nothing(tmp_path):
+    root = installation(tmp_path)
+    with pytest.raises(SetupError, match="has no GITHUB_WEBHOOK_SECRET"):
+        secrets.restore(root, "", keep_tokens=True)
+    secrets.restore(root, "PATCHGATE_ADMIN_TOKEN='a $b'\r\nGITHUB_WEBHOOK_SECRET=hook", keep_tokens=True)
+    policy = secrets.read_environment(root / "policy")
+    assert policy[secrets.ADMIN_TOKEN] == "a $b" and secrets.RESTORED_AT not in policy
+
+
+def test_a_public_address_that_a_secret_has_run_into_is_refused_without_quoting_it():
+    with pytest.raises(SetupError, match="PATCHGATE_PUBLIC_URL is not valid") as refusal:
+        load(ServiceSettings, public_url="https://patchgate.example.comPATCHGATE_ADMIN_TOKEN=hunter2")
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_the_operator_is_shown_the_token_that_is_in_force(tmp_path):

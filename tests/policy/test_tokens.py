@@ -1,6 +1,7 @@
 """Tokens, sessions and login codes."""
 
 import asyncio
+import time
 
 import pytest
 from sqlalchemy import update
@@ -105,6 +106,22 @@ async def test_the_admin_token_is_generated_once_and_replaced_by_the_environment
         assert (await ask(Authenticate(secret=ADMIN_TOKEN))).role == "admin"
         for old in (generated, session):
             assert await refusal(ask(Authenticate(secret=old)), "unauthorized")
+
+
+async def test_a_restore_ends_only_what_was_made_before_it_at_every_later_start(nats, start, tmp_path):
+    ask = (await start(Peer("gateway", nats))).bus.ask
+
+    async def a_token_and_a_session():
+        made = (CreateToken(name="n", role="viewer"), OpenSession(secret=ADMIN_TOKEN))
+        return [Authenticate(secret=(await ask(request)).secret) for request in made]
+
+    async with in_background(policy_service(nats, tmp_path, admin_token=ADMIN_TOKEN)):
+        before, restored_at, after = await a_token_and_a_session(), time.time(), await a_token_and_a_session()
+    async with in_background(
+        policy_service(nats, tmp_path, admin_token=ADMIN_TOKEN, restored_at=restored_at)
+    ):
+        assert all([await refusal(ask(each), "unauthorized") for each in before])
+        assert [(await ask(each)).role for each in after] == ["viewer", "admin"]
 
 
 def test_a_wrong_model_stops_the_service_with_its_remedy(monkeypatch):

@@ -1,8 +1,10 @@
 import os
+import sys
 from pathlib import Path
 
 import typer
 
+from patchgate.commands.restore import KeepTokens
 from patchgate_contracts.base import SERVICES
 from patchgate_runtime.errors import SetupError
 
@@ -29,6 +31,16 @@ def show() -> None:
 
     for name, value in secrets.for_the_operator(_SECRETS, os.environ).items():
         print(f"{name}={shlex.quote(value)}")
+
+
+@compose.command()
+def restore(keep_tokens: KeepTokens = False) -> None:
+    """Take back, from standard input, the secrets that `show` printed for a backup."""
+    from patchgate.compose import secrets
+    from patchgate.embedded.restore import TOKENS_END, TOKENS_KEPT
+
+    secrets.restore(_SECRETS, sys.stdin.read(), keep_tokens=keep_tokens)
+    print(f"The secrets are restored. {TOKENS_KEPT if keep_tokens else TOKENS_END}")
 
 
 @compose.command()

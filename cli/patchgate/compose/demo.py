@@ -18,6 +18,7 @@ from patchgate_runtime.errors import SetupError
 from patchgate_testkit.github import GitHub
 
 _GATEWAY = "http://gateway:8080"
+_OWN_PROJECT = "docker compose -p patchgate-demo --profile demo"
 
 
 async def run(dashboard_url: str) -> None:
@@ -25,6 +26,9 @@ async def run(dashboard_url: str) -> None:
     print("patchgate demo: the real services and sandbox, against mock GitHub. No model is used.", flush=True)
     options = Address(_GATEWAY, os.environ[ADMIN_TOKEN]).httpx_options()
     options["trust_env"] = False
+    # Before the publisher is told of mock GitHub, where no real project's repository exists.
+    async with httpx2.AsyncClient(**options) as api:
+        await _require_no_projects(api)
     with tempfile.TemporaryDirectory() as folder:
         github = GitHub(Path(folder), keep_calls=100)
         async with github.serving("demo", 8080), httpx2.AsyncClient(**options) as api:
@@ -37,6 +41,16 @@ async def run(dashboard_url: str) -> None:
             finally:
                 beating.cancel()
                 (MOCK_GITHUB / ENVIRONMENT_FILE).unlink()
+
+
+async def _require_no_projects(api: httpx2.AsyncClient) -> None:
+    while not await _answers(api, "/projects"):
+        await asyncio.sleep(0.5)
+    if checked(await api.get("/projects"))["items"]:
+        raise SetupError(
+            "The demo needs an empty installation, and this one has projects. Give it one of its own with "
+            f"`{_OWN_PROJECT} up`, after erasing any earlier demo with `{_OWN_PROJECT} down --volumes`."
+        )
 
 
 def _point_the_publisher_at(github: GitHub) -> None:
@@ -54,13 +68,8 @@ def _point_the_publisher_at(github: GitHub) -> None:
 
 async def _tell(github: GitHub, api: httpx2.AsyncClient, dashboard_url: str) -> None:
     print("Waiting for the services. The first start also pulls the sandbox's image.", flush=True)
-    while not await _is_ready(api):
+    while not await _answers(api, f"{_GATEWAY}/readyz"):
         await asyncio.sleep(0.5)
-    if checked(await api.get("/projects"))["items"]:
-        raise SetupError(
-            "The demo needs an empty installation, and this one has projects. If they are an earlier "
-            "demo's, erase them with `docker compose --profile demo down --volumes`."
-        )
     stories = Stories(github, api, Console(highlight=False, width=100))
     await stories.find_a_bug_and_approve_its_fix()
     await stories.leave_things_to_explore()
@@ -69,7 +78,7 @@ async def _tell(github: GitHub, api: httpx2.AsyncClient, dashboard_url: str) -> 
     print(f"  {dashboard_url}{link.raw_path.decode()}", flush=True)
 
 
-async def _is_ready(api: httpx2.AsyncClient) -> bool:
+async def _answers(api: httpx2.AsyncClient, url: str) -> bool:
     with suppress(httpx2.TransportError):
-        return (await api.get(f"{_GATEWAY}/readyz")).is_success
+        return (await api.get(url)).is_success
     return False

@@ -1,18 +1,24 @@
 """Makes an installation's secrets once, and hands each container only its own."""
 
+import io
 import json
 import secrets
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from patchgate_contracts.base import SERVICES
 from patchgate_runtime import nats_server
+from patchgate_runtime.errors import SetupError
 
 OWN = Path("/run/secrets")
 ENVIRONMENT_FILE = "environment.json"
 APP_KEY = "github-app.pem"
 # The operator may choose these two instead.
 ADMIN_TOKEN, WEBHOOK_SECRET = "PATCHGATE_ADMIN_TOKEN", "GITHUB_WEBHOOK_SECRET"
+RESTORED_AT = "PATCHGATE_RESTORED_AT"
 _WITH_TABLES = ("policy", "cycles", "publisher")
 
 
@@ -22,6 +28,19 @@ def prepare(root: Path) -> None:
     app_key = (root / APP_KEY).read_text(encoding="utf-8-sig") if (root / APP_KEY).is_file() else ""
     for name, text in shares(generated, app_key).items():
         write(root / name, text)
+
+
+def restore(root: Path, shown: str, *, keep_tokens: bool) -> None:
+    """Takes back what `for_the_operator` showed. An admin token may have been replaced since, too."""
+    saved = dotenv_values(stream=io.StringIO(shown.removeprefix("\ufeff")), interpolate=False)
+    names = (WEBHOOK_SECRET, ADMIN_TOKEN) if keep_tokens else (WEBHOOK_SECRET,)
+    if missing := [name for name in names if not saved.get(name)]:
+        raise SetupError(f"Standard input has no {missing[0]}. Give it what `secrets show` printed.")
+    restored = {name: str(saved[name]) for name in names} | (
+        {} if keep_tokens else {RESTORED_AT: str(time.time())}
+    )
+    write(root / "all" / ENVIRONMENT_FILE, json.dumps(_generated(root) | restored))
+    prepare(root)
 
 
 def for_the_operator(root: Path, given: Mapping[str, str]) -> dict[str, str]:
@@ -48,6 +67,8 @@ def shares(generated: Mapping[str, str], app_key: str) -> dict[str, str]:
         ]
     environments["gateway"][WEBHOOK_SECRET] = generated[WEBHOOK_SECRET]
     environments["policy"][ADMIN_TOKEN] = generated[ADMIN_TOKEN]
+    if RESTORED_AT in generated:
+        environments["policy"][RESTORED_AT] = generated[RESTORED_AT]
     environments["demo"] = {name: generated[name] for name in (ADMIN_TOKEN, WEBHOOK_SECRET)}
     if app_key:
         environments["publisher"]["GITHUB_APP_PRIVATE_KEY_FILE"] = str(OWN / APP_KEY)

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from patchgate.embedded.children import Child
 from patchgate.embedded.environments import environment_for
+from patchgate.embedded.restore import restored_at
 from patchgate.locking import alone_in
 from patchgate_contracts.base import ServiceName
 from patchgate_runtime import nats_server
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.files import make_private
 from patchgate_runtime.http import bind
 
 # The two that hold secrets which the others must not see get a process each.
@@ -41,12 +43,14 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
     async with AsyncExitStack() as stack:
         taken = f"Another patchgate uses {data}. Stop it, or choose another --data."
         stack.enter_context(alone_in(data, if_taken=taken))
+        _close_to_others(data)
         with bind(host, port, "--port") as web, bind("127.0.0.1", 0, "--port") as bus:
             port, bus_port = web.getsockname()[1], bus.getsockname()[1]
         bus_urls = _configure_bus(data, program, bus_port)
         url = f"http://{_reachable(host)}:{port}"
         settings = {
             "PATCHGATE_LOG_FORMAT": "text",
+            **restored_at(data),
             **given,
             "PATCHGATE_DATA_DIR": str(data),
             "PATCHGATE_HOST": host,
@@ -71,6 +75,15 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
         else:
             token, source = (data / "admin-token").read_text().strip(), str(data / "admin-token")
         yield Embedded(url, token, source, data / "operator-url")
+
+
+def _close_to_others(data: Path) -> None:
+    """Not the folder itself, which may be one that the user shares."""
+    for name in ("nats", "cache"):
+        (data / name).mkdir(mode=0o700, exist_ok=True)
+    (data / "nats.log").touch(mode=0o600)
+    for name in ("nats", "cache", "nats.log", "nats.conf", "operator-url", "admin-token"):
+        make_private(data / name)
 
 
 def _configure_bus(data: Path, program: str, port: int) -> dict[str, str]:

@@ -8,6 +8,7 @@ from sqlalchemy import Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.files import make_private
 from patchgate_runtime.settings import ServiceSettings
 
 READERS = 2
@@ -25,6 +26,10 @@ def open_engines(service: str, settings: ServiceSettings) -> Engines:
         return _postgresql(settings.database_url, service)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = settings.data_dir / f"{service}.db"
+    # SQLite gives the two files that it makes beside this one the same rights.
+    path.touch(mode=0o600)
+    for suffix in ("", "-wal", "-shm"):
+        make_private(path.with_name(path.name + suffix))
     # A writer takes the lock at once: one that upgrades from reading can fail instead of waiting.
     return Engines(_sqlite(path, "BEGIN IMMEDIATE"), _sqlite(path, "BEGIN"), writers=1)
 

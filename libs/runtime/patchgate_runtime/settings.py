@@ -41,6 +41,14 @@ class ServiceSettings(EnvironmentSettings):
     def _any_case(cls, value: str) -> str:
         return value.strip().lower()
 
+    @field_validator("public_url")
+    @classmethod
+    def _holds_no_other_setting(cls, url: str | None) -> str | None:
+        # It is posted on GitHub, and a line added to a .env file with no final newline joins the last value.
+        if url and ("=" in url or len(url.split()) > 1):
+            raise ValueError("another setting has run into it. If that was a secret, replace the secret")
+        return url
+
 
 class ReviewerSettings(ServiceSettings):
     model: str | None = Field(None, description="provider:model, for projects that name no reviewer")

@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import delete
+from sqlalchemy import case, delete, update
 from sqlmodel import Session, col, select
 
 from patchgate_contracts.base import Done, Page, Refused, not_a_cursor
@@ -46,6 +46,16 @@ def install_admin(tx: Transaction, settings: Settings) -> None:
     elif row.hash != _hash(secret):
         row.hash = _hash(secret)
         tx.session.exec(delete(GrantRow).where(col(GrantRow.token_id) == ADMIN))
+    if settings.restored_at:
+        _revoke_all_before(tx, settings.restored_at)
+
+
+def _revoke_all_before(tx: Transaction, moment: float) -> None:
+    """A backup cannot know what was revoked after it was taken."""
+    older = (col(TokenRow.created_at) < moment, col(TokenRow.id) != ADMIN)
+    tx.session.exec(update(TokenRow).where(*older).values(revoked=True))
+    lasts_s = case((col(GrantRow.single_use), LOGIN_CODE_S), else_=SESSION_S)
+    tx.session.exec(delete(GrantRow).where(col(GrantRow.expires_at) - lasts_s < moment))
 
 
 def create(tx: Transaction, request: CreateToken) -> NewToken:

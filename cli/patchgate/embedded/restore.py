@@ -1,0 +1,48 @@
+"""Puts a copy of the data folder back, without bringing revoked tokens back with it."""
+
+import shutil
+import time
+from pathlib import Path
+
+from patchgate.locking import alone_in
+from patchgate_runtime.errors import SetupError
+
+RESTORED_AT_FILE = "restored-at"
+TOKENS_END = (
+    "The backup cannot know which tokens were revoked after it, so all of its tokens and sessions end at the "
+    "next start. Create new ones with `patchgate tokens create`."
+)
+TOKENS_KEPT = (
+    "Every token in the backup works again, also one that was revoked after it. "
+    "Check them with `patchgate tokens list`."
+)
+
+
+def restore(backup: Path, data: Path, *, keep_tokens: bool) -> None:
+    if not (backup / "policy.db").is_file():
+        raise SetupError(f"{backup} has no policy.db. Name a copy of a data folder.")
+    with alone_in(data, if_taken=f"A patchgate uses {data}. Stop it first."):
+        if any(data.glob("*.db")):
+            raise SetupError(f"{data} holds an installation. Move it aside, or choose another --data.")
+        left_out = {"lock", "url", "cache", *(() if keep_tokens else ["admin-token"])}
+        try:
+            # First, so that a copy which is cut short revives nothing either.
+            if not keep_tokens:
+                (data / RESTORED_AT_FILE).write_text(str(time.time()))
+                left_out.add(RESTORED_AT_FILE)
+            for path in backup.iterdir():
+                if path.name in left_out:
+                    continue
+                if path.is_dir():
+                    shutil.copytree(path, data / path.name, symlinks=True, dirs_exist_ok=True)
+                else:
+                    (data / path.name).touch(mode=0o600)
+                    shutil.copyfile(path, data / path.name)
+        except OSError as error:
+            raise SetupError(f"The copy is incomplete ({error}). Empty {data}, and try again.") from None
+
+
+def restored_at(data: Path) -> dict[str, str]:
+    """The setting that tells the policy service of the last restore, if there was one."""
+    path = data / RESTORED_AT_FILE
+    return {"PATCHGATE_RESTORED_AT": path.read_text()} if path.exists() else {}

@@ -1,0 +1,56 @@
+"""The data folder of `patchgate up`: who can read it, and restoring a copy of it."""
+
+import shutil
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from tests.cli.test_up import patchgate
+from tests.support.stack import Api
+from tests.support.up import Up
+
+
+@asynccontextmanager
+async def running(folder):
+    """An installation that makes its own admin token."""
+    folder.mkdir(exist_ok=True)
+    up = Up(folder, {"PATCHGATE_ADMIN_TOKEN": ""})
+    await up.start()
+    try:
+        async with Api(up.url, (up.data / "admin-token").read_text().strip()) as api:
+            yield api
+    finally:
+        await up.stop()
+
+
+def open_to_others(data):
+    return {path.name for path in data.iterdir() if path.stat().st_mode & 0o077} - {"lock", "url"}
+
+
+async def accepts(api, secret):
+    return (await api.get("/projects", headers={"Authorization": f"Bearer {secret}"})).is_success
+
+
+async def test_state_is_private_in_an_open_folder_and_a_restore_revives_no_token(tmp_path):
+    data, backup = tmp_path / "old/data", tmp_path / "backup"
+    data.mkdir(mode=0o755, parents=True)
+    (data / "cache").mkdir(mode=0o755)
+    (data / "cycles.db").touch(mode=0o644)
+    async with running(data.parent) as api:
+        token = await api.call("POST", "/tokens", {"name": "since revoked", "role": "admin"})
+        await api.call("POST", "/projects", {"key": "WEB", "repository": "acme/web"})
+        async with httpx2.AsyncClient(trust_env=False) as browser:
+            [session] = (await browser.get((await api.call("POST", "/login-links"))["url"])).cookies.values()
+        secrets = (token["secret"], session, (data / "admin-token").read_text().strip())
+        assert (data / "policy.db-wal").exists() and open_to_others(data) == set()
+    shutil.copytree(data, backup)
+
+    status, _, err = await patchgate("restore", backup, "--data", data)
+    assert status == 2 and "holds an installation" in err
+
+    for name, options, works in (("restored", [], False), ("moved", ["--keep-tokens"], True)):
+        status, out, _ = await patchgate("restore", backup, "--data", tmp_path / name / "data", *options)
+        assert status == 0 and "revoked after it" in out
+        async with running(tmp_path / name) as api:
+            assert [await accepts(api, secret) for secret in secrets] == [works] * 3
+            assert [project["key"] for project in await api.items("/projects")] == ["WEB"]
