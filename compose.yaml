@@ -96,8 +96,10 @@ services:
       <<: *settings
       PATCHGATE_LEASE_S:
       PATCHGATE_LOG_RETENTION_DAYS:
+      PATCHGATE_NATS_RESTART_FILE: /data/restart
     networks: [default, database]
-    volumes: [cycles-secrets:/run/secrets:ro]
+    # It manages the streams, so their files tell it nothing new.
+    volumes: [cycles-secrets:/run/secrets:ro, nats:/data]
     depends_on: *stores
 
   publisher:
@@ -166,11 +168,15 @@ services:
     <<: *confined
     image: ${NATS_IMAGE:-nats:2.11.8-alpine}
     user: "10001"
+    init: true
     entrypoint: [/bin/sh, -c]
-    # Servers before 2.10 refuse the setting that syncs every write.
+    # Servers before 2.10 refuse the setting that syncs every write. One that has met a full disk stores
+    # nothing more, so it ends when the cycles service asks, and Docker starts it again.
     command:
       - |
         cd /run/secrets
+        rm -f /data/restart
+        (until [ -s /data/restart ]; do sleep 1; done; kill -KILL $$$$) &
         nats-server -t -c synced.conf 2>/dev/null && exec nats-server -c synced.conf
         exec nats-server -c plain.conf
     # Older servers end with status 1 on SIGTERM.

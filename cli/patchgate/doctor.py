@@ -2,34 +2,50 @@
 
 import asyncio
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
-from patchgate.client import Address, Client, locate
+from patchgate.client import Address, ApiError, Client, locate
 from patchgate.embedded.environments import with_saved_app
 from patchgate.embedded.stack import embedded
+from patchgate.locking import is_in_use
 from patchgate_contracts.operations import Diagnosis
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.files import lack_of_room
 from patchgate_runtime.nats_server import find_nats_server
 from patchgate_runtime.settings import load
 
 
 async def examine(url: str | None, data: Path) -> tuple[str, list[Diagnosis]]:
     """Says what was examined, and what was found. A gateway that was named must answer."""
-    if url:
+    # A full disk can leave the services unable to say so.
+    problem = None if url else lack_of_room(data)
+    disk = [Diagnosis(name="disk", ok=False, detail=problem)] if problem else []
+    if url or is_in_use(data) or _has_local_answer():
         address = locate(url)
-        return f"the installation at {address.url}", _ask(address)
-    with suppress(SetupError):
-        address = locate()
-        return f"the installation at {address.url}", _ask(address)
-    return "this machine, since no installation is running", await _trial(data)
+        return f"the installation at {address.url}", disk + _ask(address)
+    return "this machine, since no installation is running", disk + await _trial(data)
+
+
+def _has_local_answer() -> bool:
+    """Whether a gateway answers, however badly, at the address that the data folder names."""
+    try:
+        with Client(locate()) as api:
+            api.get("/workspace")
+    except SetupError as error:
+        return isinstance(error, ApiError) and error.status != 0
+    return True
 
 
 def _ask(address: Address) -> list[Diagnosis]:
     with Client(address) as api:
-        found = [Diagnosis.model_validate(each) for each in api.get("/diagnoses")["diagnoses"]]
+        try:
+            found = [Diagnosis.model_validate(each) for each in api.get("/diagnoses")["diagnoses"]]
+        except ApiError as error:
+            if not error.passing:
+                raise
+            return [Diagnosis(name="gateway", ok=False, detail=str(error))]
         try:
             dead = api.get("/backlog")["dead_letters"]
         except SetupError as error:

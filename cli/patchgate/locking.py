@@ -2,10 +2,19 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from patchgate_runtime.errors import SetupError
+
+
+def is_in_use(folder: Path) -> bool:
+    with suppress(FileNotFoundError, PermissionError), (folder / "lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 @contextmanager

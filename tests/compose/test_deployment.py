@@ -83,6 +83,16 @@ async def test_a_review_in_flight_survives_an_orderly_replacement_of_every_conta
     assert (await pr.next_review()).state == "APPROVED"
 
 
+async def test_nats_is_restarted_when_the_cycles_service_asks(stack):
+    compose = stack.deployment
+    nats = (await compose("ps", "--quiet", "nats")).decode().strip()
+    await compose("exec", "-T", "cycles", "sh", "-c", 'echo stuck > "$PATCHGATE_NATS_RESTART_FILE"')
+
+    await until(lambda: docker("inspect", "--format={{.RestartCount}}", nats) == "1", "a restart")
+    await until_ready(stack)
+    assert (await (await stack.project()).open().next_review()).state == "APPROVED"
+
+
 async def test_the_demo_leaves_an_installation_with_projects_alone(stack):
     await stack.project()
     said = (await stack.deployment("run", "--rm", "--no-deps", "-T", "demo", check=False)).decode()

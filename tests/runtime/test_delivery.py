@@ -5,16 +5,25 @@ from datetime import timedelta
 
 import nats as nats_client
 import pytest
+from nats.js.api import DiscardPolicy
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import Hint, IssueClosed
-from patchgate_contracts.operations import GetBacklog, ListDeadLetters, PolicyHealth, ReplayDeadLetter
+from patchgate_contracts.operations import (
+    CyclesHealth,
+    GetBacklog,
+    ListDeadLetters,
+    PolicyHealth,
+    ReplayDeadLetter,
+)
 from patchgate_contracts.publishing import MergePullRequest, PostReview
 from patchgate_contracts.runs import RunFailed, RunQueued
 from patchgate_contracts.timers import IssueDue
 from patchgate_contracts.workspace import GetProject
+from patchgate_runtime.bus_admin import BusAdmin
+from patchgate_runtime.delivery import Retries
 from patchgate_runtime.errors import Outage
-from patchgate_runtime.keeper import Keeper
+from patchgate_runtime.service import Service
 from patchgate_runtime.settings import ServiceSettings
 from patchgate_runtime.stateful import StatefulService
 from patchgate_runtime.topology import STREAM
@@ -32,9 +41,9 @@ def cycles(nats, tmp_path):
     def build(handler=lambda tx, failure: tx.send(RunQueued(run_id=failure.run_id))):
         settings = ServiceSettings(nats_url=nats.url("cycles"), data_dir=tmp_path)
         service = StatefulService("cycles", settings, migrations=tmp_path / "versions")
-        service.retry_delays_s = (0.01, 0.01)
+        service.retries = Retries(tries=3, first_s=0.01)
         service.on(RunFailed, handler)
-        Keeper(service)
+        BusAdmin(service)
         return service
 
     return build
@@ -62,7 +71,8 @@ async def test_a_message_that_comes_twice_is_handled_once(cycles, nats, start):
 
     async def stored_twice():
         await runner.bus.publish(FAILURE, message_id="the-same")
-        return (await service.bus.jetstream.stream_info(STREAM)).state.messages >= 2
+        state = (await service.bus.jetstream.stream_info(STREAM, FAILURE.subject)).state
+        return state.subjects[FAILURE.subject] >= 2
 
     await until(stored_twice)
     await drained(gateway)
@@ -92,13 +102,13 @@ async def test_a_failed_handler_sends_nothing_and_its_dead_letter_can_be_replaye
     assert await dead_letters(gateway) == []
 
 
-async def test_an_outage_outlasts_the_retries_without_a_dead_letter(cycles, nats, start, monkeypatch):
+async def test_an_outage_uses_up_none_of_a_messages_tries(cycles, nats, start, monkeypatch):
     monkeypatch.setattr("patchgate_runtime.delivery.OUTAGE_DELAY_S", 0.01)
-    outages = list(range(6))
+    errors = [*(Outage("unavailable") for _ in range(6)), KeyError("once"), KeyError("twice")]
 
     def handler(tx, failure):
-        if outages:
-            raise Outage(f"away {outages.pop()}")
+        if errors:
+            raise errors.pop(0)
         tx.send(RunQueued(run_id=failure.run_id))
 
     await start(cycles(handler))
@@ -109,7 +119,7 @@ async def test_an_outage_outlasts_the_retries_without_a_dead_letter(cycles, nats
     assert await dead_letters(gateway) == []
 
 
-async def test_a_malformed_message_is_buried_and_blocks_nothing(cycles, nats, start):
+async def test_a_malformed_message_is_a_dead_letter_and_blocks_nothing(cycles, nats, start):
     await start(cycles())
     runner, gateway = await start(Peer("runner", nats)), await start(Peer("gateway", nats))
     client = await nats_client.connect(nats.url("runner"))
@@ -170,6 +180,26 @@ async def test_what_a_wiped_bus_had_taken_is_sent_again(cycles, nats, start):
     assert (await policy.next(IssueClosed)).issue_id == "WEB-1"
 
 
+async def test_a_bus_that_stores_nothing_is_diagnosed_and_its_restart_is_asked_for(
+    nats, start, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("patchgate_runtime.stream_watch.PROBE_EVERY_S", 0)
+    monkeypatch.setattr("patchgate_runtime.stream_watch.RESTART_AFTER_S", 0)
+    request = tmp_path / "restart"
+    service = await start(
+        Service("cycles", ServiceSettings(nats_url=nats.url("cycles"), nats_restart_file=request))
+    )
+    gateway = await start(Peer("gateway", nats))
+    assert (await gateway.bus.ask(CyclesHealth())).diagnoses[0].ok and not request.exists()
+
+    config = (await service.bus.jetstream.stream_info(STREAM)).config
+    await service.bus.jetstream.update_stream(config, max_msgs=1, discard=DiscardPolicy.NEW)
+
+    await until(lambda: request.exists() and request.read_text(), "the request")
+    [diagnosis] = (await gateway.bus.ask(CyclesHealth())).diagnoses
+    assert not diagnosis.ok and "stores nothing" in diagnosis.detail
+
+
 async def test_a_long_handler_keeps_its_message(nats, start, monkeypatch):
     monkeypatch.setattr("patchgate_runtime.delivery.ACK_WAIT_S", 1)
     monkeypatch.setattr("patchgate_runtime.topology.ACK_WAIT_S", 2)
@@ -213,6 +243,35 @@ async def test_a_refusal_reaches_the_asker_and_silence_is_unavailable(nats, star
     assert refusal.value.kind == "not_found"
 
 
+async def test_a_message_on_a_subject_that_has_no_handler_is_a_dead_letter(cycles, nats, start):
+    service, gateway = await start(cycles()), await start(Peer("gateway", nats))
+    await service.bus.publish(IssueDue(issue_id="WEB-1"))
+
+    [letter] = await until(lambda: dead_letters(gateway))
+    assert f"takes nothing on {IssueDue.subject}" in letter.error
+
+
+async def test_an_asker_cannot_have_an_answer_sent_to_a_subject_that_it_may_not_use(cycles, nats, start):
+    service, gateway = await start(cycles()), await start(Peer("gateway", nats))
+    client = await nats_client.connect(nats.url("gateway"))
+    await client.publish(GetBacklog.subject, b"{}", reply=PostReview.subject)
+    await client.drain()
+
+    for _ in range(3):
+        assert (await gateway.bus.ask(GetBacklog())).waiting["publisher"] == 0
+    assert not (await service.bus.jetstream.stream_info(STREAM, PostReview.subject)).state.subjects
+
+
+async def test_a_service_may_acknowledge_on_the_longer_subjects_of_newer_servers(nats):
+    operator, runner = [await nats_client.connect(nats.url(user)) for user in ("operator", "runner")]
+    heard = await operator.subscribe("$JS.ACK.>")
+    await operator.flush()
+    await runner.publish(f"$JS.ACK._.HASH.{STREAM}.runner.1.2.3.4.5", b"+ACK")
+
+    assert (await heard.next_msg(timeout=30)).data == b"+ACK"
+    await asyncio.gather(operator.close(), runner.close())
+
+
 @pytest.mark.parametrize(
     ("user", "subject"),
     [
@@ -221,6 +280,8 @@ async def test_a_refusal_reaches_the_asker_and_silence_is_unavailable(nats, star
         ("runner", Hint.subject),
         ("runner", f"$JS.API.STREAM.UPDATE.{STREAM}"),
         ("runner", f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.publisher"),
+        ("runner", f"$JS.ACK.{STREAM}.publisher.1.2.3.4.5"),
+        ("runner", f"$JS.ACK._.HASH.{STREAM}.publisher.1.2.3.4.5"),
         ("gateway", PostReview.subject),
         ("operator", MergePullRequest.subject),
     ],

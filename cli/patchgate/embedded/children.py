@@ -63,6 +63,12 @@ class Child:
             with suppress(SetupError):
                 await self.start()
 
+    def kill(self) -> None:
+        """`keep_alive` then starts it again."""
+        with suppress(ProcessLookupError):
+            if self._process:
+                self._process.kill()
+
     async def stop(self) -> None:
         if self._process is None:
             return

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,16 +43,22 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
     async with AsyncExitStack() as stack:
         taken = f"Another patchgate uses {data}. Stop it, or choose another --data."
         stack.enter_context(alone_in(data, if_taken=taken))
-        _close_to_others(data)
         with bind(host, port, "--port") as web, bind("127.0.0.1", 0, "--port") as bus:
             port, bus_port = web.getsockname()[1], bus.getsockname()[1]
-        bus_urls = _configure_bus(data, program, bus_port)
+        try:
+            _close_to_others(data)
+            bus_urls = _configure_bus(data, program, bus_port)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot write to {data} ({error.strerror}). Fix that, or choose another --data."
+            ) from None
         url = f"http://{_reachable(host)}:{port}"
         settings = {
             "PATCHGATE_LOG_FORMAT": "text",
             **restored_at(data),
             **given,
             "PATCHGATE_DATA_DIR": str(data),
+            "PATCHGATE_NATS_RESTART_FILE": str(data / "nats/restart"),
             "PATCHGATE_HOST": host,
             "PATCHGATE_PORT": str(port),
         }
@@ -66,6 +72,7 @@ async def embedded(data: Path, host: str, port: int, given: Mapping[str, str]) -
             hint=f"See {data / 'nats.log'}.",
         )
         await stack.enter_async_context(_supervised([nats]))
+        stack.callback(asyncio.create_task(_restart_when_asked(nats, data / "nats/restart")).cancel)
         await stack.enter_async_context(
             _supervised([_child(names, settings, bus_urls) for names in PROCESSES])
         )
@@ -96,6 +103,16 @@ def _configure_bus(data: Path, program: str, port: int) -> dict[str, str]:
     (data / "operator-url").touch(mode=0o600)
     (data / "operator-url").write_text(urls["operator"])
     return urls
+
+
+async def _restart_when_asked(nats: Child, request: Path) -> None:
+    while True:
+        with suppress(OSError):
+            if request.stat().st_size:
+                request.unlink()
+                # A server in this state may never finish an orderly stop.
+                nats.kill()
+        await asyncio.sleep(1)
 
 
 def _child(names: Sequence[ServiceName], settings: Mapping[str, str], bus_urls: Mapping[str, str]) -> Child:

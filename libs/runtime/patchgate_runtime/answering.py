@@ -1,46 +1,46 @@
-"""Turns a request into its answer or its refusal."""
+"""Middleware for requests: wraps a handler's answer, or its refusal, for FastStream to send back."""
 
 import json
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from faststream import BaseMiddleware
+from faststream.message import StreamMessage
 from nats.aio.msg import Msg
-from pydantic import BaseModel, ValidationError
 
-from patchgate_contracts.base import RefusalKind, Refused, Request
-from patchgate_runtime import telemetry
+from patchgate_contracts.base import RefusalKind, Refused
 from patchgate_runtime.bus import encode
-from patchgate_runtime.delivery import describe_invalid
 from patchgate_runtime.errors import Outage
+from patchgate_runtime.routing import Undecodable
 
 log = logging.getLogger(__name__)
 
-Answerer = Callable[[Any], Awaitable[BaseModel]]
 
+class Answering(BaseMiddleware[Any, Any]):
+    def __init__(self, service: str, raw: Msg, /, **options: Any) -> None:
+        super().__init__(raw, **options)
+        self._service = service
 
-async def answer(raw: Msg, kind: type[Request[Any]], answerer: Answerer) -> bytes:
-    try:
-        request = kind.model_validate_json(raw.data)
-    except ValidationError as error:
-        return _refusal("invalid", describe_invalid(error))
-    parent = (raw.headers or {}).get("traceparent")
-    try:
-        if parent is None:
-            return _wrapped(await answerer(request))
-        with telemetry.span(kind.__name__, parent=parent):
-            return _wrapped(await answerer(request))
-    except Refused as refusal:
-        return _refusal(refusal.kind, refusal.reason)
-    except Outage as error:
-        return _refusal("unavailable", f"{error} Try again shortly.")
-    except Exception:
-        log.exception("%s failed", kind.__name__)
-        return _refusal("unavailable", f"The {kind.recipient} service failed at this request. See its log.")
-
-
-def _wrapped(value: BaseModel) -> bytes:
-    return b'{"answer":' + encode(value) + b"}"
+    async def consume_scope(
+        self, call_next: Callable[[Any], Awaitable[Any]], msg: StreamMessage[Any]
+    ) -> bytes:
+        # A reply address is chosen by the asker, who must not borrow our right to other subjects.
+        if not msg.reply_to.startswith("_INBOX"):
+            msg.reply_to = ""
+        try:
+            return b'{"answer":' + encode(await call_next(msg)) + b"}"
+        except Refused as refusal:
+            return _refusal(refusal.kind, refusal.reason)
+        except Undecodable as error:
+            return _refusal("invalid", str(error))
+        except Outage as error:
+            return _refusal("unavailable", f"{error} Try again shortly.")
+        except Exception:
+            log.exception("A request on %s failed", self.msg.subject)
+            return _refusal(
+                "unavailable", f"The {self._service} service failed at this request. See its log."
+            )
 
 
 def _refusal(kind: RefusalKind, reason: str) -> bytes:

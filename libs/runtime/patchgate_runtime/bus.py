@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from typing import Any
 
 import nats.errors
-from faststream.nats import NatsBroker, NatsMessage
+from faststream.nats import NatsBroker
 from nats.js import JetStreamContext
 from pydantic import BaseModel
 from pydantic_core import from_json
@@ -34,10 +33,6 @@ def encode(value: BaseModel) -> bytes:
     return body
 
 
-async def _undecoded(message: NatsMessage) -> Any:
-    return message
-
-
 class Bus:
     def __init__(self, url: str, user: Sender) -> None:
         self._url = url
@@ -52,7 +47,6 @@ class Bus:
             ping_interval=5,
             error_cb=self._note_error,
             graceful_timeout=10,
-            decoder=_undecoded,
             apply_types=False,
             serializer=None,
             logger=None,
@@ -102,19 +96,16 @@ class Bus:
 
     async def notify(self, notice: Notice) -> None:
         if self.connected:
-            await self._client.publish(notice.subject, encode(notice))
-
-    async def reply(self, to: str, body: bytes) -> None:
-        # A reply address is chosen by the asker, who must not borrow our right to other subjects.
-        if to.startswith("_INBOX"):
-            await self._client.publish(to, body)
+            await self.broker.publish(encode(notice), notice.subject)
 
     async def ask(self, request: Request[A], *, timeout_s: float = 20) -> A:
         """Raises Refused, with the kind `unavailable` when nobody answered."""
         try:
             self._require_connection()
-            headers = _headers(telemetry.traceparent()) or None
-            reply = await self._client.request(request.subject, encode(request), timeout_s, headers=headers)
+            headers = _headers(telemetry.traceparent())
+            reply = await self.broker.request(
+                encode(request), request.subject, headers=headers, timeout=timeout_s
+            )
         except TooLarge as error:
             raise Refused("invalid", str(error)) from None
         except (Outage, TimeoutError, nats.errors.Error) as error:
@@ -122,7 +113,7 @@ class Bus:
                 f"The {request.recipient} service is not answering. Try again, or run `patchgate doctor`."
             )
             raise Refused("unavailable", reason) from error
-        envelope = from_json(reply.data)
+        envelope = from_json(reply.body)
         if "refused" in envelope:
             raise Refused(envelope["refused"], envelope["reason"])
         return request.answer_type().model_validate(envelope["answer"])

@@ -1,96 +1,97 @@
-"""What happens to a stored message: heartbeats while it is handled, then an ack, a retry or a dead letter."""
+"""Middleware for stored messages: heartbeats, and a retry or a dead letter for one that fails."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NoReturn
 
 import nats.errors
+from faststream import BaseMiddleware
+from faststream.exceptions import AckMessage, NackMessage
+from faststream.message import StreamMessage
 from nats.aio.msg import Msg
-from pydantic import ValidationError
 
-from patchgate_contracts.base import Message
 from patchgate_contracts.operations import DeadLetter, dead_letter_subject
-from patchgate_runtime import telemetry
+from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.bus import Bus, TooLarge, encode
 from patchgate_runtime.errors import Outage
-from patchgate_runtime.logs import logged_as
 from patchgate_runtime.redaction import redact
+from patchgate_runtime.routing import Undecodable
 from patchgate_runtime.topology import ACK_WAIT_S, DEAD_LETTERS
 
 log = logging.getLogger(__name__)
 
-# A handler gets the message, and a key that is the same for every copy of it.
-Handler = Callable[[Any, str], Awaitable[None]]
-RETRY_DELAYS_S = (0.2, 1.0, 5.0, 15.0, 60.0)
 OUTAGE_DELAY_S = 2
+MAX_COUNTED = 10_000
 
 
-def describe_invalid(error: ValidationError) -> str:
-    problems = error.errors(include_input=False)[:5]
-    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in problems)
+@dataclass(frozen=True)
+class Retries:
+    tries: int = 8
+    first_s: float = 0.5
+    longest_s: float = 60
 
 
-class Deliveries:
-    def __init__(
-        self,
-        service: str,
-        bus: Bus,
-        handlers: Mapping[str, tuple[type[Message], Handler]],
-        retry_delays_s: tuple[float, ...],
-    ) -> None:
-        self._service, self._bus, self._handlers, self._delays = service, bus, handlers, retry_delays_s
+class Failures:
+    """Decides what becomes of a message that was not handled."""
 
-    async def receive(self, raw: Msg) -> None:
-        heartbeat = asyncio.create_task(_keep_in_progress(raw))
-        try:
-            # An answer that cannot reach the bus is no loss: the message comes again.
-            with suppress(Outage, nats.errors.Error):
-                await self._settle(raw)
-        finally:
-            heartbeat.cancel()
+    def __init__(self, service: str, bus: Bus, retries: Retries) -> None:
+        self._service, self._bus, self._retries = service, bus, retries
+        # JetStream's own count includes the deliveries of an outage, which are no fault of the message.
+        self._counts: dict[str, int] = {}
 
-    async def _settle(self, raw: Msg) -> None:
-        if raw.subject not in self._handlers:
-            return await self._bury(raw, f"The {self._service} service takes no message on this subject.")
-        kind, handler = self._handlers[raw.subject]
-        try:
-            message = kind.model_validate_json(raw.data)
-        except ValidationError as error:
-            return await self._bury(raw, f"Not a valid {kind.__name__}. {describe_invalid(error)}")
-        parent = (raw.headers or {}).get("traceparent")
-        with (
-            telemetry.span(kind.__name__, parent=parent),
-            logged_as(issue=getattr(message, "issue_id", None)),
-        ):
-            try:
-                await handler(message, _key(raw))
-            except Outage as error:
-                log.warning("%s waits: %s", kind.__name__, error)
-                return await raw.nak(delay=OUTAGE_DELAY_S)
-            except Exception as error:
-                log.exception("%s failed", kind.__name__)
-                tries = raw.metadata.num_delivered
-                if tries > len(self._delays):
-                    return await self._bury(raw, f"{type(error).__name__}: {error}")
-                return await raw.nak(delay=self._delays[tries - 1])
-        return await raw.ack()
+    async def settle(self, raw: Msg, error: Exception) -> NoReturn:
+        """Raises what tells FastStream to acknowledge the message, or to have it sent again."""
+        if isinstance(error, Outage):
+            log.warning("A message on %s waits: %s", raw.subject, error)
+            raise NackMessage(delay=OUTAGE_DELAY_S)
+        if isinstance(error, Undecodable):
+            await self._dead_letter(raw, str(error))
+        log.error("A message on %s failed", raw.subject, exc_info=error)
+        tries = self._counts[message_key(raw)] = self._counts.get(message_key(raw), 0) + 1
+        if len(self._counts) > MAX_COUNTED:
+            del self._counts[next(iter(self._counts))]
+        if tries >= self._retries.tries:
+            await self._dead_letter(raw, f"{type(error).__name__}: {error}")
+        raise NackMessage(delay=backoff_s(tries, self._retries.first_s, self._retries.longest_s))
 
-    async def _bury(self, raw: Msg, error: str) -> None:
-        log.error("A message on %s went to dead letters: %s", raw.subject, error)
+    async def _dead_letter(self, raw: Msg, error: str) -> NoReturn:
         text, error = raw.data.decode(errors="replace"), redact(error)[:2000]
         letter = DeadLetter(subject=raw.subject, body=text, error=error, at=datetime.now(UTC))
         try:
             body = encode(letter)
         except TooLarge:
             body = encode(letter.model_copy(update={"body": text[:100_000]}))
-        await self._bus.store(dead_letter_subject(self._service), body, _key(raw), None, DEAD_LETTERS)
-        await raw.ack()
+        try:
+            await self._bus.store(
+                dead_letter_subject(self._service), body, message_key(raw), None, DEAD_LETTERS
+            )
+        except Outage:
+            raise NackMessage(delay=OUTAGE_DELAY_S) from None
+        log.error("A message on %s went to dead letters: %s", raw.subject, error)
+        raise AckMessage
 
 
-def _key(raw: Msg) -> str:
+class Delivery(BaseMiddleware[Any, Any]):
+    def __init__(self, failures: Failures, raw: Msg, /, **options: Any) -> None:
+        super().__init__(raw, **options)
+        self._failures = failures
+
+    async def consume_scope(self, call_next: Callable[[Any], Awaitable[Any]], msg: StreamMessage[Any]) -> Any:
+        heartbeat = asyncio.create_task(_keep_in_progress(self.msg))
+        try:
+            return await call_next(msg)
+        except Exception as error:
+            await self._failures.settle(self.msg, error)
+        finally:
+            heartbeat.cancel()
+
+
+def message_key(raw: Msg) -> str:
+    """The same for every copy of a message."""
     # A message sent by hand has no id. Its place in the stream serves, with its time in case of a wipe.
     given = (raw.headers or {}).get("Nats-Msg-Id")
     return given or f"{raw.metadata.sequence.stream}@{raw.metadata.timestamp.isoformat()}"

@@ -6,4 +6,4 @@ class SetupError(Exception):
 
 
 class Outage(Exception):
-    """Something that we depend on is away. The message is tried again for as long as that lasts."""
+    """Something that we depend on is unavailable. The message is tried again for as long as that lasts."""

@@ -1,8 +1,18 @@
-"""Keeps state from other users, also where its folder is open to them or an earlier version left it open."""
+"""The data folder on its disk: who may read it, and whether it has room."""
 
+import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
+
+MIN_FREE_BYTES = 2**20
+
+
+def lack_of_room(folder: Path) -> str | None:
+    """The cause and the remedy, if the folder's disk is full."""
+    if folder.is_dir() and shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+        return f"The disk of {folder} is full. Free some space, and work goes on by itself."
+    return None
 
 
 def make_private(path: Path) -> None:

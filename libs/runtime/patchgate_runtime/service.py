@@ -4,21 +4,25 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import nats.errors
 from faststream import AckPolicy
-from faststream.nats import JStream, NatsMessage, PullSub
+from faststream.nats import JStream, NatsRouter, PullSub
 
 from patchgate_contracts.base import PREFIX, A, Message, Notice, Request, ServiceName
 from patchgate_contracts.operations import HEALTH_REQUESTS, Diagnosis, Health, HealthRequest
-from patchgate_runtime import answering, telemetry
+from patchgate_runtime import telemetry
+from patchgate_runtime.answering import Answering
 from patchgate_runtime.bus import Bus
-from patchgate_runtime.delivery import RETRY_DELAYS_S, Deliveries, Handler
+from patchgate_runtime.delivery import Delivery, Failures, Retries
 from patchgate_runtime.errors import Outage, SetupError
 from patchgate_runtime.logs import logged_as
+from patchgate_runtime.routing import Route, add_routes
 from patchgate_runtime.settings import ServiceSettings
-from patchgate_runtime.topology import CONSUMERS, KEEPER, STREAM, inbox_prefix, provision, stored_subjects
+from patchgate_runtime.stream_watch import StreamWatch
+from patchgate_runtime.topology import BUS_ADMIN, STREAM, inbox_prefix, stored_subjects
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +40,11 @@ class Service:
     def __init__(self, name: ServiceName, settings: ServiceSettings, *, workers: int = 4) -> None:
         self.name, self.settings, self._workers = name, settings, workers
         self.bus = Bus(settings.nats_url, name)
-        self.retry_delays_s: tuple[float, ...] = RETRY_DELAYS_S
+        self.retries = Retries()
         # Set as an orderly stop begins, so that long handlers can hand their work back.
         self.stopping = asyncio.Event()
-        self._handlers: dict[str, tuple[type[Message], Handler]] = {}
-        self._answerers: dict[str, tuple[type[Request[Any]], answering.Answerer]] = {}
+        self._handlers: dict[str, Route] = {}
+        self._answerers: dict[str, Route] = {}
         self._jobs: list[tuple[Job, float]] = []
         self._resources: list[AbstractAsyncContextManager[object]] = []
         self._examiners: list[Callable[[bool], Awaitable[list[Diagnosis]]]] = []
@@ -49,15 +53,16 @@ class Service:
 
     def work_on(self, kind: type[M], handler: Callable[[M], Awaitable[None]]) -> None:
         """Handles a stored message for as long as it takes. It may see the same message twice."""
-        self._handlers[kind.subject] = (kind, lambda message, _: handler(message))
+        self._handlers[kind.subject] = (kind, handler)
 
     def answer(self, kind: type[R], answerer: Callable[[R], Awaitable[A]]) -> None:
         self._answerers[kind.subject] = (kind, answerer)
 
     def listen(self, kind: type[N], listener: Callable[[N], None]) -> None:
-        @self.bus.broker.subscriber(kind.subject, no_reply=True)
-        async def hear(message: NatsMessage) -> None:
-            listener(kind.model_validate_json(message.body))
+        async def hear(notice: N) -> None:
+            listener(notice)
+
+        add_routes(self.bus.broker.subscriber(kind.subject, no_reply=True), [(kind, hear)])
 
     def repeat(self, job: Job, *, every_s: float) -> None:
         """Runs the job from the start, and again that long after it returns or fails."""
@@ -79,11 +84,11 @@ class Service:
             await self._prepare(stack)
             await self.bus.connect()
             stack.push_async_callback(self.bus.close)
-            await patiently(self._join_stream, f"Start the {KEEPER} service, which creates the stream.")
+            if self.name == BUS_ADMIN:
+                await self._watch_stream()
+            await retry(self._join_stream, f"Start the {BUS_ADMIN} service, which creates the stream.")
             for resource in self._resources:
                 await stack.enter_async_context(resource)
-            if self.name == KEEPER:
-                self.repeat(self._restore_stream, every_s=1)
             tasks = [asyncio.create_task(_repeating(job, every_s)) for job, every_s in self._jobs]
             stack.push_async_callback(_cancel, tasks)
             self._subscribe()
@@ -97,48 +102,37 @@ class Service:
 
     async def _join_stream(self) -> None:
         try:
-            if self.name == KEEPER:
-                await provision(self.bus.jetstream, self.settings.nats_replicas)
             await self.bus.epoch()
             if self._handlers:
                 await self.bus.jetstream.consumer_info(STREAM, self.name)
         except (TimeoutError, nats.errors.Error) as error:
             raise Outage(f"JetStream is not ready ({error}).") from error
 
-    async def _restore_stream(self) -> None:
-        if not self.bus.connected:
-            return
-        try:
-            # The consumer that is created last stands for all the rest.
-            await self.bus.jetstream.consumer_info(STREAM, CONSUMERS[-1])
-        except (TimeoutError, nats.errors.Error):
-            await self._join_stream()
+    async def _watch_stream(self) -> None:
+        watch = StreamWatch(self.bus, self.settings)
+        await retry(watch.check, "See nats-server's log, and whether its disk is full.")
+        self.repeat(watch.check, every_s=1)
+        self.examine(watch.examine)
 
     def _subscribe(self) -> None:
-        deliveries = Deliveries(self.name, self.bus, self._handlers, self.retry_delays_s)
-
-        async def deliver(message: NatsMessage) -> None:
-            await deliveries.receive(message.raw_message)
-
-        async def respond(message: NatsMessage) -> None:
-            raw = message.raw_message
-            if raw.subject in self._answerers:
-                await self.bus.reply(raw.reply, await answering.answer(raw, *self._answerers[raw.subject]))
-
+        stored = NatsRouter(middlewares=[partial(Delivery, Failures(self.name, self.bus, self.retries))])
         # A subscriber for each worker: with `max_workers`, messages expire while they wait for a free one.
         for _ in range(self._workers if self._handlers else 0):
-            self.bus.broker.subscriber(
+            subscriber = stored.subscriber(
                 stored_subjects(self.name),
                 stream=JStream(STREAM, declare=False),
                 durable=self.name,
                 pull_sub=PullSub(batch_size=1, timeout=5),
                 inbox_prefix=f"{inbox_prefix(self.name)}.".encode(),
-                ack_policy=AckPolicy.MANUAL,
+                ack_policy=AckPolicy.NACK_ON_ERROR,
                 no_reply=True,
-            )(deliver)
+            )
+            add_routes(subscriber, self._handlers.values())
+        asked = NatsRouter(middlewares=[partial(Answering, self.name)])
         if self._answerers:
-            asked = f"{PREFIX}.ask.{self.name}.>"
-            self.bus.broker.subscriber(asked, queue=self.name, max_workers=64, no_reply=True)(respond)
+            subjects = f"{PREFIX}.ask.{self.name}.>"
+            add_routes(asked.subscriber(subjects, queue=self.name, max_workers=64), self._answerers.values())
+        self.bus.broker.include_routers(stored, asked)
 
     async def _stop_taking_work(self) -> None:
         self.stopping.set()
@@ -151,7 +145,7 @@ class Service:
         )
 
 
-async def patiently(step: Job, remedy: str) -> None:
+async def retry(step: Job, remedy: str) -> None:
     """Waits out an outage at start-up, since services and their servers start in any order."""
     deadline = asyncio.get_running_loop().time() + START_TIMEOUT_S
     while True:
@@ -165,11 +159,14 @@ async def patiently(step: Job, remedy: str) -> None:
 
 
 async def _repeating(job: Job, every_s: float) -> None:
+    said = ""
     while True:
         try:
             await job()
+            said = ""
         except Outage as error:
-            log.warning("%s", error)
+            if str(error) != said:
+                log.warning("%s", said := str(error))
         except Exception:
             log.exception("A background job failed")
         await asyncio.sleep(every_s)

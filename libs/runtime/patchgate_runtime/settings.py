@@ -30,6 +30,7 @@ class ServiceSettings(EnvironmentSettings):
         "nats://127.0.0.1:4222", repr=False, description="Several, with commas, for a cluster"
     )
     nats_replicas: Annotated[int, Field(ge=1, le=5)] = 1
+    nats_restart_file: Path | None = Field(None, description="Written to ask for a restart of nats-server")
     database_url: str | None = Field(None, repr=False, description="PostgreSQL; unset means SQLite")
     data_dir: Annotated[Path, AfterValidator(data_folder)] = Field(default_factory=data_folder)
     public_url: str | None = Field(None, description="Where people reach the dashboard, for links")

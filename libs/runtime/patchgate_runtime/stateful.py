@@ -8,9 +8,11 @@ from sqlmodel import Session, select
 
 from patchgate_contracts.base import A, ServiceName
 from patchgate_contracts.operations import Diagnosis
+from patchgate_runtime.delivery import message_key
 from patchgate_runtime.errors import Outage
+from patchgate_runtime.files import lack_of_room
 from patchgate_runtime.relay import Relay
-from patchgate_runtime.service import M, R, Service, patiently
+from patchgate_runtime.service import M, R, Service, retry
 from patchgate_runtime.settings import ServiceSettings
 from patchgate_runtime.store import Store
 from patchgate_runtime.transaction import Transaction
@@ -31,10 +33,11 @@ class StatefulService(Service):
         self.examine(self._examine_database)
 
     def on(self, kind: type[M], handler: Callable[[Transaction, M], None]) -> None:
-        async def once(message: M, key: str) -> None:
+        async def once(message: M) -> None:
+            key = message_key(self.bus.broker.context.get_local("message").raw_message)
             await self.store.transact(lambda tx: handler(tx, message) if tx.is_first(key) else None)
 
-        self._handlers[kind.subject] = (kind, once)
+        self.work_on(kind, once)
 
     def command(self, kind: type[R], handler: Callable[[Transaction, R], A]) -> None:
         """Answers from a transaction. Raising Refused rolls it back."""
@@ -45,7 +48,7 @@ class StatefulService(Service):
 
     async def _prepare(self, stack: AsyncExitStack) -> None:
         stack.callback(self.store.close)
-        await patiently(self.store.migrate, "Start it, or correct PATCHGATE_DATABASE_URL.")
+        await retry(self.store.migrate, "Start it, or correct PATCHGATE_DATABASE_URL.")
         stack.push_async_callback(self._mark_sent)
 
     async def _mark_sent(self) -> None:
@@ -58,6 +61,8 @@ class StatefulService(Service):
             await self.store.read(lambda session: session.exec(select(1)).one())
         except Outage as error:
             return [Diagnosis(name=name, ok=False, detail=f"{error} Start it, or correct its address.")]
+        if not self.settings.database_url and (problem := lack_of_room(self.settings.data_dir)):
+            return [Diagnosis(name=name, ok=False, detail=problem)]
         return [
             Diagnosis(name=name, ok=True, detail="PostgreSQL" if self.settings.database_url else "SQLite")
         ]

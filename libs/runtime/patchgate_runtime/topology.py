@@ -13,10 +13,12 @@ from patchgate_contracts.operations import dead_letter_subject
 
 STREAM = "PATCHGATE"
 DEAD_LETTERS = "PATCHGATE_DEAD"
+# Outside the prefix, so that someone who watches the services' messages is spared it.
+PROBE_SUBJECT = "patchgate-probe"
 CONSUMERS: tuple[ServiceName, ...] = ("policy", "cycles", "runner", "publisher")
 # Whoever may create a stream can have it republish to any subject. Cycles may already order posts and
 # merges, so it gains nothing by looking after the bus.
-KEEPER: ServiceName = "cycles"
+BUS_ADMIN: ServiceName = "cycles"
 
 ACK_WAIT_S = 10
 DAY_S = 86_400
@@ -35,7 +37,7 @@ def inbox_prefix(user: str) -> str:
 async def provision(jetstream: JetStreamContext, replicas: int) -> None:
     """Creates what is missing, and brings what exists up to date."""
     for name, subjects, retention_s in (
-        (STREAM, [stored_subjects(service) for service in CONSUMERS], STREAM_RETENTION_S),
+        (STREAM, [*map(stored_subjects, CONSUMERS), PROBE_SUBJECT], STREAM_RETENTION_S),
         (DEAD_LETTERS, [dead_letter_subject("*")], DEAD_LETTER_RETENTION_S),
     ):
         config = StreamConfig(name=name, subjects=subjects, max_age=retention_s, num_replicas=replicas)
@@ -75,8 +77,10 @@ def permissions(user: Sender) -> dict[str, Any]:
             f"$JS.API.CONSUMER.INFO.{STREAM}.{user}",
             f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{user}",
             f"$JS.ACK.{STREAM}.{user}.>",
+            # Newer servers put a domain and an account's hash first.
+            f"$JS.ACK.*.*.{STREAM}.{user}.>",
         ]
-    if user == KEEPER:
-        publish += ["$JS.API.>", *map(stored_subjects, CONSUMERS)]
+    if user == BUS_ADMIN:
+        publish += ["$JS.API.>", PROBE_SUBJECT, *map(stored_subjects, CONSUMERS)]
     subscribe = [f"{PREFIX}.ask.{user}.>", f"{PREFIX}.notice.{user}.>", f"{inbox_prefix(user)}.>"]
     return {"publish": publish, "subscribe": subscribe, "allow_responses": {"max": 1, "expires": "2m"}}

@@ -13,7 +13,7 @@ from patchgate_cycles.handlers import Handlers
 from patchgate_cycles.hosts import Hosts, list_hosts
 from patchgate_cycles.issues import Issues
 from patchgate_cycles.settings import Settings
-from patchgate_runtime.keeper import Keeper
+from patchgate_runtime.bus_admin import BusAdmin
 from patchgate_runtime.stateful import HOUR_S, StatefulService
 
 MIGRATIONS = Path(__file__).parent / "migrations" / "versions"
@@ -23,7 +23,7 @@ def build(settings: Settings) -> StatefulService:
     service = StatefulService("cycles", settings, migrations=MIGRATIONS)
     issues = Issues(settings.lease_s)
     handlers, dispatch, hosts = Handlers(issues), Dispatch(issues), Hosts(issues)
-    Keeper(service)
+    BusAdmin(service)
 
     for kind in RECEIVERS:
         service.on(kind, handlers.receive)

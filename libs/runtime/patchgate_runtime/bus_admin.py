@@ -21,7 +21,7 @@ from patchgate_runtime.topology import CONSUMERS, DEAD_LETTERS, STREAM
 PREVIEW_CHARS = 500
 
 
-class Keeper:
+class BusAdmin:
     def __init__(self, service: Service) -> None:
         self._bus = service.bus
         service.answer(ListDeadLetters, self._list)

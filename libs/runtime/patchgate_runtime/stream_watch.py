@@ -1,0 +1,75 @@
+"""Keeps the streams in being and able to store, for the one service that may manage them.
+
+A nats-server that has met a full disk stores nothing more until it is restarted, and may not even log it. So
+this writes a probe now and then, and asks the server's supervisor for a restart when probes keep failing.
+"""
+
+import logging
+import time
+from contextlib import suppress
+
+import nats.errors
+from nats.js.errors import NotFoundError
+
+from patchgate_contracts.operations import Diagnosis
+from patchgate_runtime.bus import Bus
+from patchgate_runtime.errors import Outage
+from patchgate_runtime.settings import ServiceSettings
+from patchgate_runtime.topology import CONSUMERS, PROBE_SUBJECT, STREAM, provision
+
+log = logging.getLogger(__name__)
+
+PROBE_EVERY_S = 5
+RESTART_AFTER_S = 8
+
+
+class StreamWatch:
+    def __init__(self, bus: Bus, settings: ServiceSettings) -> None:
+        self._bus, self._settings = bus, settings
+        self._provisioned, self._probed_at = False, 0.0
+        self._failing_since: float | None = None
+        self._problem: str | None = None
+
+    async def check(self) -> None:
+        """Raises Outage while the bus cannot store."""
+        began = time.monotonic()
+        if not self._bus.connected:
+            self._failing_since = None
+            raise Outage("The bus is down.")
+        try:
+            await self._restore_streams()
+            if self._problem or began - self._probed_at >= PROBE_EVERY_S:
+                await self._bus.store(PROBE_SUBJECT, b"", None, None)
+                self._probed_at = began
+        except (Outage, TimeoutError, nats.errors.Error) as error:
+            self._problem = f"JetStream stores nothing ({error.__cause__ or error})."
+            self._failing_since = self._failing_since or began
+            if time.monotonic() - self._failing_since >= RESTART_AFTER_S:
+                self._ask_for_restart()
+            raise Outage(self._problem) from error
+        self._problem = self._failing_since = None
+
+    async def examine(self, thorough: bool) -> list[Diagnosis]:
+        supervised = self._settings.nats_restart_file
+        then = "It then recovers by itself" if supervised else "Then restart nats-server"
+        remedy = f"{self._problem} If its disk is full, free some space. {then}."
+        return [
+            Diagnosis(name="bus store", ok=not self._problem, detail=remedy if self._problem else "Storing")
+        ]
+
+    async def _restore_streams(self) -> None:
+        if self._provisioned:
+            with suppress(NotFoundError):
+                # The consumer that is created last stands for all the rest.
+                await self._bus.jetstream.consumer_info(STREAM, CONSUMERS[-1])
+                return
+        await provision(self._bus.jetstream, self._settings.nats_replicas)
+        self._provisioned = True
+
+    def _ask_for_restart(self) -> None:
+        # The file is on the server's own disk, so it stays empty for as long as a restart would not help.
+        if path := self._settings.nats_restart_file:
+            with suppress(OSError):
+                path.write_text("JetStream stores nothing.\n")
+                log.warning("Asked for nats-server to be restarted")
+                self._failing_since = None
