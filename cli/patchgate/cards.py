@@ -64,7 +64,7 @@ def issue(shown: Any) -> None:
 def _outcome(latest: Any) -> Any:
     if latest["state"] != "posted":
         return latest["state"]
-    return "held" if latest["held"] else latest["verdict"]
+    return "held" if latest["held"] else "withdrawn" if latest["withdrawn"] else latest["verdict"]
 
 
 def finding(shown: Any) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from patchgate.client import Address, ApiError, Client, locate
 from patchgate.embedded.environments import with_saved_app
@@ -15,6 +16,8 @@ from patchgate_runtime.errors import SetupError
 from patchgate_runtime.files import lack_of_room
 from patchgate_runtime.nats_server import find_nats_server
 from patchgate_runtime.settings import load
+
+NEEDS_A_PERSON = "needs a person"
 
 
 async def examine(url: str | None, data: Path) -> tuple[str, list[Diagnosis]]:
@@ -47,11 +50,18 @@ def _ask(address: Address) -> list[Diagnosis]:
                 raise
             return [Diagnosis(name="gateway", ok=False, detail=str(error))]
         try:
-            dead = api.get("/backlog")["dead_letters"]
+            found.append(_attention(api.get("/attention")))
+            api.get("/backlog")
         except SetupError as error:
             return [Diagnosis(name="bus", ok=False, detail=str(error)), *found]
-    remedy = f"Dead letters: {dead}. List them with `patchgate dead-letters list`."
-    return [Diagnosis(name="bus", ok=not dead, detail=remedy if dead else "JetStream", optional=True), *found]
+    return [Diagnosis(name="bus", ok=True, detail="JetStream"), *found]
+
+
+def _attention(attention: Any) -> Diagnosis:
+    needs = [f"{each['subject']}: {each['detail']}" for each in attention["troubles"]]
+    if attention["issues"]:
+        needs.append(f"Issues: {attention['issues']}. `patchgate status` lists them.")
+    return Diagnosis(name=NEEDS_A_PERSON, ok=not needs, detail="\n".join(needs) or "Nothing", optional=True)
 
 
 async def _trial(data: Path) -> list[Diagnosis]:

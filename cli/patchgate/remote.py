@@ -73,13 +73,13 @@ def number_in(typed: str) -> int | None:
     return int(route.rpartition("/")[2]) if route else None
 
 
-def steer(client: "Client", typed: str, number: int | None, action: str, as_json: bool) -> None:
+def steer(client: "Client", typed: str, number: int | None, action: str, as_json: bool, **query: Any) -> None:
     route, number = pull_request_route(typed), number or number_in(typed)
     if not (route and action == "review" and number == number_in(typed)):
         issue = issue_of(client, typed)
         number = number or _only_pull_request(issue)
         route = path("issues", issue["id"], "pull-requests", number)
-    issue = client.post(f"{route}/{action}")
+    issue = client.post(f"{route}/{action}", **query)
     reason = next(each["reason"] for each in issue["pull_requests"] if each["number"] == number)
     display.report(issue, as_json, f"{issue['id']} #{number}: {reason}")
 

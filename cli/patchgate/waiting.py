@@ -79,7 +79,7 @@ class Watch:
             raise _NotYet(f"{reason} Is that pushed? Without webhooks, the next poll of GitHub finds it.")
         if pr.verdict_due:
             raise _NotYet(pr.reason)
-        if not (pr.round and pr.round.head == pr.head and pr.round.state == "posted"):
+        if not (pr.round and pr.round.head == pr.head and pr.round.state == "posted") or pr.round.withdrawn:
             raise NoVerdict(pr.reason)
         latest = self._client.get(path("threads", issue.id, "pr", "review"), number=pr.number)
         round_ = RoundView.model_validate(latest["round"])

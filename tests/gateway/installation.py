@@ -6,7 +6,7 @@ import httpx2
 
 from patchgate_contracts.publishing import PostReview, ReviewPosted
 from patchgate_contracts.report import Finding, Report
-from patchgate_contracts.runs import ClaimRun, LogChunk, RunFailed, RunFinished
+from patchgate_contracts.runs import ClaimRun, LogChunk, ModelTrial, RunFailed, RunFinished, TryModel
 from patchgate_cycles import wiring as cycles
 from patchgate_cycles.settings import Settings as CyclesSettings
 from patchgate_gateway import wiring as gateway
@@ -22,6 +22,10 @@ def gateway_service(nats, port=None):
     return gateway.build(Settings(nats_url=nats.url("gateway"), port=port or free_port()))
 
 
+async def any_model_answers(_):
+    return ModelTrial()
+
+
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
@@ -35,7 +39,9 @@ class Installation(Surroundings):
     async def start_the_rest(self):
         settings = CyclesSettings(nats_url=self.nats.url("cycles"), data_dir=self.folder)
         self.cycles = await self.start(cycles.build(settings))
-        self.runner = await self.start(Peer("runner", self.nats))
+        runner = Peer("runner", self.nats)
+        runner.answer(TryModel, any_model_answers)
+        self.runner = await self.start(runner)
         self.gateway = await self.start(gateway_service(self.nats))
         self.url = f"http://127.0.0.1:{self.gateway.settings.port}"
         self.api = await self.stack.enter_async_context(

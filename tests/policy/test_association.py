@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from patchgate_contracts.facts import IssueChanged, IssueClosed, PersonsRemark, PersonsReview
+from patchgate_contracts.policy import Task
 from patchgate_contracts.workspace import FindIssue, LinkPullRequest, UpdateIssue
 from tests.policy.neighbours import Repository, new_head, refusal
 
@@ -18,6 +19,8 @@ from tests.policy.neighbours import Repository, new_head, refusal
         ("a/b/{key}-1_login", True),
         ("{key}-12", False),
         ("{key}-01", False),
+        ("{key}-1st-try", False),
+        ("{key}-1.0-migration", False),
         ("{key}-1/login", False),
         ("fix-{key}-1", False),
     ],
@@ -27,6 +30,14 @@ async def test_a_branch_joins_the_task_whose_id_starts_its_last_segment(repo, br
     task = await repo.new_issue()
     await repo.pull_request(7, branch=branch.format(key=repo.key.lower(), KEY=repo.key))
     assert ((await repo.issue_of(7)).id == task.id) == joins
+
+
+async def test_only_an_agents_branch_joins_a_task_that_an_agent_does_by_its_name(repo):
+    await repo.add()
+    task = await repo.new_issue(task=Task(prompt="Add a login page"))
+    await repo.pull_request(1, branch=f"maria/{task.id}-other-work")
+    await repo.pull_request(2, branch=f"agent/{task.id}-login")
+    assert [(await repo.issue_of(number)).kind for number in (1, 2)] == ["tracking", "task"]
 
 
 async def test_a_branch_joins_no_tracking_issue_and_no_task_of_another_project(repo, around):

@@ -10,7 +10,7 @@ from patchgate_contracts.workspace import UpdateIssue
 async def frozen(repo, number=1, **issue):
     created = await repo.new_issue(**issue)
     assert created.policy is None
-    await repo.pull_request(number, branch=created.id)
+    await repo.pull_request(number, branch=f"agent/{created.id}")
     return (await repo.issue_of(number)).policy
 
 

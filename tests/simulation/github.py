@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from patchgate_contracts import publishing
 from patchgate_contracts.facts import Ci, Head, PullRequestFacts
 
-CI = {state: Ci(state=state) for state in ("none", "pending", "passed", "failed")}
+CI = {state: Ci(state=state, open_ended=True) for state in ("none", "pending", "passed", "failed")}
 
 
 @dataclass

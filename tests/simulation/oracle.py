@@ -21,12 +21,17 @@ class Oracle:
         self.stopped = set()
         # Pull requests whose one blocking finding is dismissed.
         self.dismissed = set()
+        self.cancelled = set()
+        # When each pull request's head arrived, and the heads that a person had reviewed over failing CI.
+        self.pushed_at, self.despite_ci = {}, set()
 
     def arrives(self, issue_id, message):
         if isinstance(message, IssueChanged) and (facts := message.facts):
             known = self.arrived[issue_id].get(facts.number)
             if known is None or facts.serial > known.serial:
                 self.arrived[issue_id][facts.number] = facts
+                if known is None or known.head != facts.head:
+                    self.pushed_at[facts.number] = self.world.now
                 if known and known.head != facts.head:
                     self.stopped.discard(issue_id)
 
@@ -89,6 +94,7 @@ class Oracle:
         record = self.world.policy.issues[work.issue_id].record
         assert record.kind == "task", "A tracking issue reached an agent."
         assert work.issue_id not in self.stopped, "An agent got more work after its cycle was exhausted."
+        assert work.issue_id not in self.cancelled, "An agent works on a cancelled task."
         if record.task and work.message == record.task.prompt:
             assert self._approvals(work.issue_id, "task"), "A task started without its approval."
         owner, session_id = self.owners.get(work.issue_id, (host.id, None))
@@ -103,16 +109,7 @@ class Oracle:
             self.seen["long_outage"] += "lasted an hour" in item.reason
             pr = issue.pull_requests.get(item.number)
             self._follow_exhaustion(issue, pr, item)
-            if item.type == "continued_with_human_review":
-                self.handed_over.add(item.number)
-            elif item.type == "finding_triaged":
-                (self.dismissed.add if "irrelevant" in item.reason else self.dismissed.discard)(item.number)
-            elif item.type == "fresh_session":
-                self.owners.pop(issue.id, None)
-            elif item.type == "review_queued" and item.actor:
-                self.handed_over.discard(item.number)
-            elif item.type == "review_fix_delivered":
-                self._check_delivery(issue, pr)
+            self._follow_item(issue, pr, item)
             if item.type == "review_queued" and pr.latest.id not in self.rounds:
                 self.rounds[pr.latest.id] = (issue.id, pr.latest.cycle_id, pr.latest.head)
                 if item.actor is None:
@@ -120,6 +117,25 @@ class Oracle:
         for pr in issue.pull_requests.values():
             for each in pr.rounds if turn.timeline else ():
                 self.concluded[each.id] = each.state in ("posted", "failed") and (each.cycle_id, each.head)
+
+    def _follow_item(self, issue, pr, item):
+        if item.type == "continued_with_human_review":
+            self.handed_over.add(item.number)
+        elif item.type == "finding_triaged":
+            (self.dismissed.add if "irrelevant" in item.reason else self.dismissed.discard)(item.number)
+        elif item.type == "fresh_session":
+            self.owners.pop(issue.id, None)
+        elif item.type == "review_queued" and item.actor:
+            self.handed_over.discard(item.number)
+            if pr.facts.ci.state == "failed":
+                self.despite_ci.add((pr.number, pr.facts.head))
+        elif item.type == "task_cancelled":
+            self.cancelled.add(issue.id)
+        elif item.type == "approval_restored":
+            assert self._has_our_approval(pr.facts), "An approval was restored that was never given."
+            self.rounds[pr.latest.id] = (issue.id, pr.latest.cycle_id, pr.latest.head)
+        elif item.type == "review_fix_delivered":
+            self._check_delivery(issue, pr)
 
     def _follow_exhaustion(self, issue, pr, item):
         if item.actor and item.type != "finding_triaged":
@@ -135,6 +151,8 @@ class Oracle:
         )
         assert pr.number not in self.handed_over, "A round was queued after Continue."
         assert not (policy.wait_for_ci and facts.ci.state == "failed"), "Failing CI did not hold the review."
+        settled = (self.world.now - self.pushed_at[pr.number]).total_seconds() >= policy.ci_settle_s
+        assert settled or not policy.wait_for_ci, "CI was given no time to start."
         assert facts.head.sha not in [each.sha for each in objections(facts)], "An objection did not hold it."
         assert issue.rounds_posted < policy.max_issue_rounds, "A round was queued past the issue's limit."
         if policy.admission == "approval" and not issue.loop.enabled:
@@ -169,6 +187,7 @@ class Oracle:
             facts = self.arrived[issue.id][order.number]
             assert order.head == facts.head and not objections(facts), "The check passes over an objection."
             assert order.state != "success" or self._has_our_approval(facts), "An unreviewed head passes."
+            assert order.state != "success" or not self.ci_forbids(issue.policy, facts), "Failing CI passes."
             by_people = (facts.number, facts.head) in self.continued or any(
                 each.state == "approved" and each.sha == facts.head.sha for each in facts.reviews
             )
@@ -202,6 +221,13 @@ class Oracle:
             by_a_person |= (facts.number, facts.head) in self.continued
         assert by_a_person or (issue.gated and self._has_our_approval(facts)), (
             "An unreviewed head is approved."
+        )
+
+    def ci_forbids(self, policy, facts):
+        return (
+            policy.wait_for_ci
+            and facts.ci.state == "failed"
+            and (facts.number, facts.head) not in self.despite_ci
         )
 
     def _has_our_approval(self, facts):

@@ -16,6 +16,7 @@ SETTINGS = {
     "admission": ("auto",) * 3 + ("approval",),
     "max_attempts": (1, 2, 3, 3),
     "wait_for_ci": (True, True, True, False),
+    "ci_settle_s": (0, 0, 20),
     "ci_deadline_s": (60, 3600),
     "max_issue_rounds": (4, 50, 50),
     "max_issue_cost_usd": (3, 20, 20),
@@ -25,13 +26,13 @@ WEIGHTS = {
     "push": 6,
     "go_back": 1.5,
     "retarget": 0.5,
-    "rerun_ci": 2,
+    "rerun_ci": 3,
     "close_or_reopen": 1,
     "draft": 1,
     "edit": 0.5,
     "review": 3,
     "command": 2,
-    "triage": 2,
+    "triage": 3,
     "remark": 1,
     "steer": 3,
     "permission": 1,
@@ -41,9 +42,10 @@ WEIGHTS = {
     "edit_issue": 0.5,
     "link": 0.5,
     "decide": 6,
-    "loop": 2,
+    "loop": 3,
     "change_host": 1.2,
     "start_fresh": 3,
+    "cancel": 0.3,
 }
 
 
@@ -73,7 +75,7 @@ class People:
 
     def _open(self, _):
         if len(self.github.pulls) < MAX_PULLS and (not self.github.pulls or self._chance(0.3)):
-            branch = self.choose(("topic", "topic", "me/web-1", "WEB-2")) + f"-{next(self.world.ids)}"
+            branch = self.choose(("topic", "topic", "agent/web-1", "WEB-2")) + f"-{next(self.world.ids)}"
             self.github.open(branch, self.github.commit(), fork=self._chance(0.1), draft=self._chance(0.1))
 
     def _push(self, pull):
@@ -89,7 +91,9 @@ class People:
         )
 
     def _rerun_ci(self, pull):
-        self.github.set_ci(pull.head.sha, self.choose(("pending", "failed", "passed", "passed")))
+        self.github.set_ci(pull.head.sha, self.choose(("pending", "failed", "failed", "passed")))
+        if self._chance(0.6):
+            self.world.later(self.choose((1, 30)), self.github.set_ci, pull.head.sha, "passed")
 
     def _close_or_reopen(self, pull):
         pull.state = "open" if pull.state == "closed" else self.choose(("closed",) * 4 + ("merged",))
@@ -185,7 +189,8 @@ class People:
                 self._ask(issue.id, steer)
 
     def _triage(self, pull):
-        state = self.choose(("irrelevant", "irrelevant", "open", "resolved"))
+        dismissed = pull.number in self.world.oracle.dismissed
+        state = self.choose(("open" if dismissed else "irrelevant",) * 3 + ("resolved",))
 
         def triage(turn):
             findings.triage(turn, findings.owner(turn.issue, "bug", pull.number), "bug", state, "ann")
@@ -217,6 +222,9 @@ class People:
 
     def _start_fresh(self, _):
         self._any_issue(partial(sessions.start_fresh, actor="ann"))
+
+    def _cancel(self, _):
+        self._any_issue(partial(sessions.cancel, actor="ann"))
 
     def _change_host(self, _):
         host, change = self.choose(self.world.hosts), self.choose(("ban", "model", "delete"))

@@ -21,6 +21,9 @@ def check_rest(world):
         assert world.policy.issues[issue.id].closed == (view.status in ("merged", "cancelled")), (
             "Policy is behind."
         )
+        cards = [card for card in world.cycles.memory.approvals.values() if card.issue_id == issue.id]
+        if [card.state for card in cards] == ["expired"] and not view.pull_requests:
+            assert view.attention or view.status == "cancelled", "A forgotten task asks for nobody."
         for shown in view.pull_requests:
             _check_pull_request(world, view, shown, world.github.pulls[shown.number])
             _check_fix(world, issue, view, shown)
@@ -81,6 +84,10 @@ def _check_verdict(world, issue, shown, pull):
     standing = {each.verdict for each in ours.values() if not each.dismissed}
     state, dismissed = world.publisher.gates[pull.number].state, pull.number in world.oracle.dismissed
     assert latest.verdict == "approved" or "approved" not in standing, "An outdated approval stands."
+    if latest.verdict == "approved" and world.oracle.ci_forbids(issue.policy, world.publisher.read(pull)):
+        assert "approved" not in standing, "An approval stands over failing CI."
+    elif latest.verdict == "approved" and not shown.round.withdrawn:
+        assert state == "success", "An approval does not pass the check."
     if latest.verdict == "changes_requested" and not dismissed:
         assert state == "failure", "A blocking finding does not fail the check."
         return
@@ -93,6 +100,8 @@ def _check_verdict(world, issue, shown, pull):
 def _check_fix(world, issue, view, shown):
     """Changes requested of an agent have reached it, wait for its host, or ask for a person."""
     pull, latest = world.github.pulls[shown.number], shown.round
+    if issue.id in world.oracle.cancelled:
+        return
     if not (issue.gated and pull.ready and pull.branch == issue.agent.branch and latest):
         return
     stands = (latest.state, latest.verdict, latest.head) == ("posted", "changes_requested", pull.head)

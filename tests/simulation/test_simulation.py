@@ -4,7 +4,7 @@ import pytest
 
 from tests.simulation.world import World
 
-SEEDS, BATCH = 400, 100
+SEEDS, BATCH = 600, 200
 # Without these, the oracle could be satisfied by a simulation in which little happens.
 REACHED = {
     *(
@@ -18,6 +18,7 @@ REACHED = {
     *("post_retried", "approval_approved", "approval_rejected", "approval_expired", "merge_ordered"),
     *("agent_failed", "ci_failure_delivered", "remark_queued", "fresh_session"),
     *("review_held", "review_unblocked", "review_blocked_again", "approval_withdrawn", "long_outage"),
+    *("approval_restored", "task_cancelled"),
 }
 
 

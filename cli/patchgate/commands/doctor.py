@@ -10,12 +10,15 @@ def doctor(
     url: Annotated[str | None, typer.Option(envvar="PATCHGATE_URL", help="The gateway's address.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Check the sandbox, bus, database, model, GitHub and webhook. Exits 1 if no review could run."""
+    """Check the sandbox, bus, database, model, GitHub and webhook.
+
+    Exits 1 if no review could run, and 3 if something else needs a person.
+    """
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    from patchgate.doctor import examine
+    from patchgate.doctor import NEEDS_A_PERSON, examine
     from patchgate.signals import run_until_stopped
 
     examined = run_until_stopped(examine(url, load(ServiceSettings).data_dir))
@@ -33,7 +36,8 @@ def doctor(
             )
             table.add_row(Text(*mark), Text(each.name), Text(each.detail))
         Console().print(Text(f"Examined {subject}."), table)
-    raise typer.Exit(0 if healthy else 1)
+    wanted = any(each.name == NEEDS_A_PERSON and not each.ok for each in diagnoses)
+    raise typer.Exit(1 if not healthy else 3 if wanted else 0)
 
 
 def register(app: typer.Typer) -> None:

@@ -41,7 +41,7 @@ def list_all(url: Url = None, as_json: Json = False) -> None:
         "Repository": lambda project: project["repository"],
         "Review": lambda project: "on" if project["automatic_review_enabled"] else "off",
         "Mode": lambda project: project["mode"],
-        "Problem": lambda project: project["problem"],
+        "Problem": lambda project: project["problem"] or project["model_problem"],
     }
     display.listing(projects, as_json, columns, "No project yet. Add one with `patchgate projects add`.")
 
@@ -67,7 +67,7 @@ def show(key: Key, url: Url = None, as_json: Json = False) -> None:
         project = client.get(path("projects", key))
     if as_json:
         return display.dump(project)
-    about = {name: project.pop(name) for name in ("key", "repository", "problem")}
+    about = {name: project.pop(name) for name in ("key", "repository", "problem", "model_problem")}
     about["disabled"] = "\n".join(project.pop("disabled")) or None
     settings = {name: "null" if value is None else value for name, value in project.items()}
     return display.fields((about | settings).items())
@@ -94,6 +94,7 @@ def _report(project: Any, as_json: bool) -> None:
         f"{project['key']} is {project['repository']}, with review {review}.",
         project.get("notice"),
         project["problem"] and f"Nothing can be reviewed yet: {project['problem']}",
+        project["model_problem"] and f"Its model cannot be used: {project['model_problem']}",
     )
     display.report(project, as_json, "\n".join(filter(None, lines)))
 

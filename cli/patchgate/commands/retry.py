@@ -1,5 +1,7 @@
 """patchgate retry, patchgate continue"""
 
+from typing import Annotated
+
 import typer
 
 from patchgate.remote import WORK, Json, Number, Target, Url, api, steer
@@ -10,10 +12,18 @@ def register(app: typer.Typer) -> None:
     app.command("continue", rich_help_panel=WORK)(continue_with_human_review)
 
 
-def retry(target: Target, number: Number = None, url: Url = None, as_json: Json = False) -> None:
+def retry(
+    target: Target,
+    number: Number = None,
+    current_model: Annotated[
+        bool, typer.Option("--current-model", help="Use the project's present model, if the frozen one fails")
+    ] = False,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
     """Retry a review, in the same cycle and on the same budget."""
     with api(url) as client:
-        steer(client, target, number, "retry-review", as_json)
+        steer(client, target, number, "retry-review", as_json, current_model=current_model or None)
 
 
 def continue_with_human_review(

@@ -17,19 +17,23 @@ def status(url: Url = None, as_json: Json = False) -> None:
     with api(url) as client:
         workspace, backlog = client.get("/workspace"), client.get("/backlog")
         needing = first(client, "/issues", 50, attention=True)
+        attention = client.get("/attention")
     if as_json:
-        return display.dump(workspace | backlog | {"attention": needing})
+        return display.dump(workspace | backlog | {"attention": needing, "needs_person": attention})
     counts = ", ".join(f"{count} {name}" for name, count in workspace["issues"].items() if count)
     display.fields(
         [
             ("Paused", "No new run starts until `patchgate resume`." if workspace["paused"] else None),
             ("Runs", f"{workspace['runs_running']} running, {workspace['runs_queued']} queued"),
             ("Issues", counts or "none"),
-            ("Dead letters", backlog["dead_letters"] or None),
+            ("Needs a person", attention["total"] or None),
+            *((each["subject"], each["detail"]) for each in attention["troubles"]),
         ]
     )
     print()
-    return cards.issues(needing, False, "Nothing needs a person.")
+    return cards.issues(
+        needing, False, f"{'No issue' if attention['troubles'] else 'Nothing'} needs a person."
+    )
 
 
 def pause(url: Url = None, as_json: Json = False) -> None:

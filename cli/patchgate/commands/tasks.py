@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from patchgate import cards, display
-from patchgate.remote import WORK, Json, Limit, Url, api, first, group, path
+from patchgate.remote import WORK, Json, Limit, Target, Url, api, first, group, issue_of, path
 
 
 def register(app: typer.Typer) -> None:
     commands = group(app, "tasks", WORK, "Give work to a coding agent.")
     commands.command("list")(list_all)
     commands.command()(create)
+    commands.command()(cancel)
 
 
 def list_all(project: str | None = None, limit: Limit = 50, url: Url = None, as_json: Json = False) -> None:
@@ -50,3 +51,10 @@ def create(
         else f"To start it: patchgate approvals approve {card['id']}"
     )
     return display.say(f"\nCreated {card['issue_id']}. {next_step}")
+
+
+def cancel(target: Target, url: Url = None, as_json: Json = False) -> None:
+    """Stop a task's agent for good. Its open pull requests stay open."""
+    with api(url) as client:
+        issue = client.post(path("issues", issue_of(client, target)["id"], "cancel"))
+    display.report(issue, as_json, f"Cancelled {issue['id']}.")

@@ -65,6 +65,7 @@ class Ci(Value):
     failing: list[str] = []
     pending: list[str] = []
     detail: str = Field("", description="What the failing checks say of themselves")
+    open_ended: bool = Field(False, description="No check is required, so more of them may yet start")
 
 
 class PullRequestFacts(Message, to="policy", by=("publisher", "operator")):
@@ -85,6 +86,9 @@ class PullRequestFacts(Message, to="policy", by=("publisher", "operator")):
     created_at: datetime | None = None
     ci: Ci = Ci()
     reviews: list[PersonsReview] = []
+    merge_obstacle: str | None = Field(
+        None, description="Why patchgate has no right to merge, with the remedy"
+    )
 
 
 class CommentRef(Value):

@@ -8,6 +8,9 @@ from pydantic import Field
 from patchgate_contracts.base import Done, Page, Paged, Request, Value
 from patchgate_contracts.runs import Lease
 
+# The start of every branch that a task's agent works on.
+AGENTS_PREFIX = "agent/"
+
 
 class Host(Value):
     id: str

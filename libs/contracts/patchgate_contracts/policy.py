@@ -43,6 +43,14 @@ class Snapshot(Policy):
         return cls(**policy.model_dump(), sha256=digest(policy))
 
 
+class ModelChoice(Value):
+    provider: Provider
+    model: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.model}" if self.model else self.provider
+
+
 class Task(Value):
     """What a person asks a coding agent to do."""
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from patchgate_contracts.base import Message, Notice, Request, Value
 from patchgate_contracts.facts import Head, Sha
-from patchgate_contracts.policy import Policy
+from patchgate_contracts.policy import ModelChoice, Policy
 from patchgate_contracts.report import Finding, Report, Usage
 
 OutageAt = Literal["github", "model", "packages"]
@@ -114,3 +114,13 @@ class Source(Value):
 
 class GrantSource(Request[Source], to="publisher", by=("runner",)):
     project: str
+
+
+class ModelTrial(Value):
+    problem: str | None = Field(None, description="Why the model cannot be used, with the remedy")
+
+
+class TryModel(Request[ModelTrial], to="runner", by=("policy",)):
+    """Makes one tiny request of the model."""
+
+    choice: ModelChoice

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from patchgate_contracts.base import Notice, Page, Paged, Request, Value
-from patchgate_contracts.policy import IssueKind, IssueRecord
+from patchgate_contracts.policy import IssueKind, IssueRecord, ModelChoice
 from patchgate_contracts.views import (
     Approval,
     ApprovalKind,
@@ -65,6 +65,11 @@ class ReadLog(Request[Log], to="cycles", by=("gateway",)):
 class Steer(AboutIssue, Request[IssueView], to="cycles", by=("gateway",)):
     number: int
     action: PullRequestAction
+    actor: str
+    model: ModelChoice | None = Field(None, description="For a retry, in place of the frozen policy's")
+
+
+class CancelTask(AboutIssue, Request[IssueView], to="cycles", by=("gateway",)):
     actor: str
 
 

@@ -67,6 +67,7 @@ class RoundSummary(Value):
     state: RoundState
     verdict: Verdict | None = Field(None, description="As it stands now, without dismissed findings")
     held: bool = Field(False, description="It comments because it cannot vouch for the change")
+    withdrawn: bool = Field(False, description="It approved, but CI has failed since")
     error: str | None = None
     url: str | None = None
     run_id: str | None = Field(None, description="Its latest run")
@@ -126,6 +127,7 @@ class IssueView(IssueRecord):
     attention: str | None = Field(None, description="Why it needs a person, if it does")
     pull_requests: list[PullRequestView] = []
     actions: list[Literal["fresh-session"]] = []
+    cancellable: bool = False
     approvals: list[Approval] = Field(default=[], description="The pending ones")
     review_loop: ReviewLoop = ReviewLoop()
     session: SessionView | None = None
@@ -185,5 +187,6 @@ class Insights(Value):
 class Workspace(Value):
     paused: bool = False
     issues: dict[Status, int] = {}
+    attention: int = Field(0, description="How many issues need a person")
     runs_queued: int = 0
     runs_running: int = 0

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from patchgate_contracts.base import Done, Page, Paged, Request, Value
-from patchgate_contracts.policy import IssueRecord, Policy, Task
+from patchgate_contracts.policy import IssueRecord, ModelChoice, Policy, Task
 
 Role = Literal["admin", "viewer", "host"]
 
@@ -16,6 +16,7 @@ class Project(Policy):
     repository: str
     problem: str | None = Field(None, description="Why nothing can be reviewed, with the remedy")
     disabled: list[str] = Field(default=[], description="Features that a missing permission switches off")
+    model_problem: str | None = Field(None, description="What went wrong when its model was last tried")
 
 
 class CreateProject(Request[Project], to="policy", by=("gateway",)):
@@ -32,6 +33,12 @@ class UpdateProject(Request[Project], to="policy", by=("gateway",)):
 
 class GetProject(Request[Project], to="policy", by=("gateway",)):
     key: str
+
+
+class GetModel(Request[ModelChoice], to="policy", by=("gateway",)):
+    """The model that a new issue of this issue's project would freeze now."""
+
+    issue_id: str
 
 
 class ListProjects(Paged, Request[Page[Project]], to="policy", by=("gateway",)):

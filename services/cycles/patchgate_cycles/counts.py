@@ -41,13 +41,19 @@ def is_paused(session: Session) -> bool:
 
 def workspace(session: Session) -> Workspace:
     connection, by_status = session.connection(), Counter[str]()
+    attention = 0
     for shelf, issues in connection.execute(select(rows.shelves.c.shelf, rows.shelves.c.issues)):
         by_status[search.status_of(shelf)] += issues
+        attention += issues * search.needs_person(shelf)
     state = rows.runs.c.state
     live = select(state, func.count()).where(state.in_(("queued", "running"))).group_by(state)
     runs = Counter(dict(connection.execute(live).all()))
     return Workspace(
-        paused=is_paused(session), issues=+by_status, runs_queued=runs["queued"], runs_running=runs["running"]
+        paused=is_paused(session),
+        issues=+by_status,
+        attention=attention,
+        runs_queued=runs["queued"],
+        runs_running=runs["running"],
     )
 
 

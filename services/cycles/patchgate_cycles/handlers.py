@@ -9,6 +9,7 @@ from patchgate_contracts.facts import IssueChanged
 from patchgate_contracts.publishing import PermissionsAccepted
 from patchgate_contracts.steering import (
     AboutIssue,
+    CancelTask,
     DecideApproval,
     RetriedRound,
     RetryRound,
@@ -56,9 +57,17 @@ class Handlers:
 
     def steer(self, tx: Transaction, request: Steer) -> IssueView:
         def steer(turn: Turn) -> None:
-            controls.steer(turn, pull_request(turn.issue, request.number), request.action, request.actor)
+            pr = pull_request(turn.issue, request.number)
+            if request.model and request.action == "retry-review":
+                controls.retry_with_model(turn, pr, request.model, request.actor)
+            else:
+                controls.steer(turn, pr, request.action, request.actor)
 
         self._issues.act(tx, request.issue_id, steer)
+        return queries.get_issue(tx.session, request)
+
+    def cancel_task(self, tx: Transaction, request: CancelTask) -> IssueView:
+        self._issues.act(tx, request.issue_id, lambda turn: sessions.cancel(turn, request.actor))
         return queries.get_issue(tx.session, request)
 
     def start_fresh_session(self, tx: Transaction, request: StartFreshSession) -> IssueView:

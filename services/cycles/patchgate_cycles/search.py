@@ -40,6 +40,10 @@ def status_of(shelf: str) -> str:
     return shelf.partition(" ")[0]
 
 
+def needs_person(shelf: str) -> bool:
+    return shelf.endswith(" attention")
+
+
 def sources(issue: Issue) -> Sources:
     return issue.id, issue.record.title, tuple(issue.pull_requests)
 

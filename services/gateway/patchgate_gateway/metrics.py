@@ -16,6 +16,7 @@ from patchgate_contracts.operations import Backlog, GetBacklog
 from patchgate_contracts.report import Verdict
 from patchgate_contracts.steering import GetInsights, GetWorkspace
 from patchgate_contracts.views import Insights, Status, Workspace
+from patchgate_gateway.attention import Attention, Kind
 from patchgate_runtime.bus import Bus
 
 ASK_TIMEOUT_S = 3
@@ -49,12 +50,13 @@ class Metrics:
 
         return counted
 
-    async def render(self) -> bytes:
+    async def render(self, attention: Attention) -> bytes:
         workspace, insights, backlog = await asyncio.gather(
             self._ask(GetWorkspace()), self._ask(GetInsights(days=30)), self._ask(GetBacklog())
         )
         complete = bool(workspace and insights and backlog)
         readings: list[Reading] = [("cycles_up", "Whether all the other gauges could be read", "", complete)]
+        readings += _of_attention(attention)
         readings += _of_workspace(workspace) if workspace else ()
         readings += _of_insights(insights) if insights else ()
         readings += _of_backlog(backlog) if backlog else ()
@@ -85,6 +87,11 @@ class Metrics:
             event = Headers(scope=scope).get("X-GitHub-Event", "")
             signed = status < 300 and re.fullmatch(r"[a-z_]{1,50}", event)
             self._webhooks.labels(event if signed else "unknown", status).inc()
+
+
+def _of_attention(attention: Attention) -> Iterable[Reading]:
+    troubles = {kind: sum(each.kind == kind for each in attention.troubles) for kind in get_args(Kind)}
+    yield "needs_person", "What needs a person", "kind", {"issue": attention.issues, **troubles}
 
 
 def _of_workspace(workspace: Workspace) -> Iterable[Reading]:

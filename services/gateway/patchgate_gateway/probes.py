@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.workspace import Authenticate
+from patchgate_gateway import attention
 from patchgate_gateway.api.guard import bearer_secret, require_role
 from patchgate_gateway.backend import Gateway
 from patchgate_gateway.metrics import ASK_TIMEOUT_S, Metrics
@@ -51,6 +52,6 @@ def router(gateway: Gateway, metrics: Metrics) -> APIRouter:
     async def prometheus(request: Request) -> Response:
         """Needs an admin's or a viewer's token."""
         await monitors.admit(bearer_secret(request))
-        return Response(await metrics.render(), media_type=CONTENT_TYPE_LATEST)
+        return Response(await metrics.render(await attention.gather(gateway)), media_type=CONTENT_TYPE_LATEST)
 
     return probes

@@ -56,6 +56,10 @@ class Records:
         items = [projects.shown(formats.PROJECT.load(each)) for each in states[: paged.limit]]
         return Page(items=items, next=items[-1].key if len(states) > paged.limit else None)
 
+    def all_projects(self) -> list[ProjectState]:
+        states = self._session.exec(select(ProjectRow.state).order_by(ProjectRow.key))
+        return [formats.PROJECT.load(state) for state in states]
+
     def issue(self, issue_id: str | None) -> IssueState | None:
         state = issue_id and self._state(IssueRow, issue_id)
         return formats.ISSUE.load(state) if state else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from patchgate_contracts import facts, workspace
 from patchgate_contracts.policy import parse_reviewer
 from patchgate_policy.handlers import issues, projects, tokens
+from patchgate_policy.handlers.models import RETRY_S, Models
 from patchgate_policy.handlers.pull_requests import PullRequests
 from patchgate_policy.settings import Settings
 from patchgate_runtime.stateful import StatefulService
@@ -24,7 +25,12 @@ def build(settings: Settings) -> StatefulService:
     service.answer(workspace.LinkPullRequest, pull_requests.link)
     service.answer(workspace.FindIssue, pull_requests.find)
 
-    surveying = projects.Projects(service, pull_requests)
+    models = Models(service, parse_reviewer(settings.model))
+    service.query(workspace.GetModel, models.of_issue)
+    service.examine(models.examine)
+    service.repeat(models.retry_failing, every_s=RETRY_S)
+
+    surveying = projects.Projects(service, pull_requests, models)
     service.answer(workspace.CreateProject, surveying.create)
     service.answer(workspace.UpdateProject, surveying.update)
     service.query(workspace.GetProject, projects.get)

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import parse_reviewer
 from patchgate_contracts.report import Report
-from patchgate_contracts.runs import CancelRun, Run, RunQueued
+from patchgate_contracts.runs import CancelRun, ModelTrial, Run, RunQueued, TryModel
 from patchgate_runner.context import Meter
 from patchgate_runner.llm import providers
 from patchgate_runner.pipeline import review
@@ -33,9 +33,14 @@ def build(settings: Settings) -> Service:
     service.hold(reviewer.equipped())
     service.work_on(RunQueued, slots.take_next)
     service.listen(CancelRun, slots.cancel)
+    service.answer(TryModel, _try_model)
     service.examine(reviewer.diagnose)
     service.repeat(reviewer.tidy, every_s=DAY_S / 24)
     return service
+
+
+async def _try_model(request: TryModel) -> ModelTrial:
+    return ModelTrial(problem=await providers.try_model(request.choice.provider, request.choice.model))
 
 
 class _Reviewer:

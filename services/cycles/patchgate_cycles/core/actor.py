@@ -20,6 +20,7 @@ from patchgate_cycles.core import (
     cycles,
     eligibility,
     gate,
+    late_ci,
     news,
     outages,
     posting,
@@ -72,15 +73,19 @@ def awaits_permission(issue: Issue) -> bool:
         if pr.facts.state != "merged"
         for each in pr.rounds
     )
-    return rounds_wait or (issue.agent.publication == "refused" and not issue.pull_requests)
+    return rounds_wait or _publication_refused(issue)
 
 
 def permissions_accepted(turn: Turn) -> None:
     for pr in turn.issue.pull_requests.values():
         for each in filter(posting.awaits_permission, pr.rounds):
             each.permission_arrived = True
-    if turn.issue.agent.publication == "refused" and not turn.issue.pull_requests:
+    if _publication_refused(turn.issue):
         sessions.publish(turn)
+
+
+def _publication_refused(issue: Issue) -> bool:
+    return issue.agent.publication == "refused" and not issue.pull_requests and not issue.agent.cancelled
 
 
 def _time_passed(turn: Turn, _: IssueDue) -> None:
@@ -111,6 +116,7 @@ def _settle(turn: Turn) -> None:
         cycles.follow_head(turn, pr)
         posting.repost_if_permitted(turn, pr)
         verdicts.keep_current(turn, pr)
+        late_ci.follow(turn, pr)
         _review_if_eligible(turn, pr)
         outages.try_again(turn, pr)
         rounds.announce(turn, pr)

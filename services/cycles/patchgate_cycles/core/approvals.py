@@ -37,13 +37,14 @@ def ask_for_task(turn: Turn) -> None:
     issue, agent = turn.issue, turn.issue.agent
     if (
         issue.record.task is None
+        or agent.cancelled
         or agent.task in ("sent", "done")
         or agent.asked_hash == hash_of(issue, "task")
     ):
         return
     if outdated := issue.pending("task"):
         _close(turn, outdated, "expired", "The task changed.")
-    agent.task, agent.approved_hash, agent.may_start = None, None, False
+    agent.task, agent.approved_hash, agent.may_start, agent.unanswered = None, None, False, False
     agent.asked_hash = _ask(turn, "task", _describe(issue.record.task, issue.record.repository)).input_hash
 
 
@@ -68,7 +69,7 @@ def keep_current(turn: Turn, pr: PullRequest) -> None:
     review = issue.pending("review", pr.number)
     if review and pr.hold and pr.hold.kind not in ("admission", "ci"):
         _close(turn, review, "expired", f"It is no longer needed. {pr.hold.reason}")
-    if issue.loop.auto_merge and _is_clean(pr):
+    if issue.loop.auto_merge and _is_clean(pr) and not pr.facts.merge_obstacle:
         if not pr.here.merge_asked:
             pr.here.merge_asked = True
             head = pr.facts.head
@@ -83,6 +84,17 @@ def keep_current(turn: Turn, pr: PullRequest) -> None:
         _close(turn, merge, "expired", "The pull request is no longer ready to be merged.")
 
 
+def merge_trouble(issue: Issue, pr: PullRequest) -> str | None:
+    """Why a merge that was wanted will not happen without a person."""
+    if pr.here.merge_refusal or not (issue.loop.auto_merge and _is_clean(pr)):
+        return pr.here.merge_refusal
+    if "merge" in pr.here.unanswered:
+        return (
+            "Nobody decided on its merge within a day. Merge it on GitHub, or switch auto-merge off and on."
+        )
+    return pr.facts.merge_obstacle and f"It is ready, but no merge is offered. {pr.facts.merge_obstacle}"
+
+
 def expire_for(turn: Turn, pr: PullRequest | None, reason: str) -> None:
     number = pr.number if pr else None
     for approval in [each for each in turn.issue.approvals if each.input.get("number") == number]:
@@ -92,6 +104,10 @@ def expire_for(turn: Turn, pr: PullRequest | None, reason: str) -> None:
 def expire_old(turn: Turn) -> None:
     for approval in [each for each in turn.issue.approvals if each.expires_at <= turn.now]:
         _decline(turn, approval, "expired", "Nobody decided within a day.")
+        if pr := _subject(turn.issue, approval):
+            pr.here.unanswered = sorted({*pr.here.unanswered, approval.kind})
+        else:
+            turn.issue.agent.unanswered = True
 
 
 def decide(turn: Turn, request: DecideApproval, stored: Approval) -> Approval:
@@ -135,7 +151,7 @@ def merge_finished(turn: Turn, message: MergeFinished) -> None:
         if pr.here.merging == message.approval_id:
             pr.here.merging = None
             if message.refusal:
-                pr.here.merge_refusal = f"GitHub refused the merge: {message.refusal}"[:MAX_REASON_CHARS]
+                pr.here.merge_refusal = f"The approved merge failed. {message.refusal}"[:MAX_REASON_CHARS]
                 turn.note("merge_failed", message.refusal, pr)
 
 
@@ -148,6 +164,7 @@ def set_loop(turn: Turn, request: SetReviewLoop) -> ReviewLoop:
     if loop.auto_merge and not before.auto_merge:
         for pr in turn.issue.pull_requests.values():
             pr.here.merge_asked, pr.here.merge_refusal = pr.here.merging is not None, None
+            pr.here.unanswered = [kind for kind in pr.here.unanswered if kind != "merge"]
     if loop != before:
         enabled, merge = ("on" if switch else "off" for switch in (loop.enabled, loop.auto_merge))
         reason = f"The review loop is {enabled}, and asking to merge is {merge}."

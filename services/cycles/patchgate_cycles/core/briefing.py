@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from patchgate_contracts.hosts import AGENTS_PREFIX
 from patchgate_contracts.policy import IssueRecord
 from patchgate_contracts.report import SEVERITIES, Finding
 from patchgate_cycles.core import findings
@@ -27,7 +28,7 @@ _CLOSING = (
 def branch_name(record: IssueRecord) -> str:
     plain = unicodedata.normalize("NFKD", record.title).encode("ascii", "ignore").decode().lower()
     slug = "-".join(re.findall(r"[a-z0-9]+", plain))[:40].strip("-")
-    return f"agent/{record.id.lower()}-{slug or 'task'}"
+    return f"{AGENTS_PREFIX}{record.id.lower()}-{slug or 'task'}"
 
 
 def pull_request_body(record: IssueRecord) -> str:

@@ -4,11 +4,12 @@ from typing import Literal, get_args
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import PersonsCommand
+from patchgate_contracts.policy import ModelChoice
 from patchgate_contracts.publishing import AnswerCommand
 from patchgate_contracts.views import PullRequestAction
 from patchgate_cycles.core import cycles, deliveries, findings, posting, rounds, verdicts
 from patchgate_cycles.core.eligibility import unreviewable
-from patchgate_cycles.core.state import Issue, PullRequest
+from patchgate_cycles.core.state import Issue, PullRequest, Round
 from patchgate_cycles.core.turn import Turn
 
 Retried = Literal["rerun", "repost", "none"]
@@ -59,6 +60,26 @@ def steer(turn: Turn, pr: PullRequest, action: PullRequestAction, actor: str) ->
         _retry(turn, pr, actor)
     else:
         _hand_over(turn, pr, actor)
+
+
+def retry_with_model(turn: Turn, pr: PullRequest, choice: ModelChoice, actor: str) -> None:
+    """The frozen policy stays as it is, and only this round uses the other model."""
+    current = pr.current
+    # Waiting out the hour would not help a server that has gone for good.
+    stalled = current is not None and current.outage is not None and current.outage.at == "model"
+    if not (stalled and pr.live):
+        _require(turn.issue, pr, "retry-review")
+    if current is None or (current.result and current.result.complete):
+        raise Refused(
+            "conflict", "The frozen policy's model has not failed on this commit. Retry the review as it is."
+        )
+    deliveries.a_person_acted(turn.issue)
+    reason = f"{actor} retried the review with the project's present model, {choice}."
+    if current.result:
+        current = rounds.open_round(turn, pr, reason, actor)
+    else:
+        _rerun(turn, pr, current, reason, actor)
+    current.model = choice
 
 
 def retry_failed_round(turn: Turn, pr: PullRequest, actor: str) -> Retried:
@@ -127,10 +148,14 @@ def _retry(turn: Turn, pr: PullRequest, actor: str) -> Retried:
         posting.post(turn, pr, current)
         return "repost"
     else:
-        current.failures, current.outage = 0, None
-        rounds.queue_run(turn, pr, current)
-        turn.note("review_queued", reason, pr, actor)
+        _rerun(turn, pr, current, reason, actor)
     return "rerun"
+
+
+def _rerun(turn: Turn, pr: PullRequest, round_: Round, reason: str, actor: str) -> None:
+    round_.failures, round_.outage = 0, None
+    rounds.queue_run(turn, pr, round_)
+    turn.note("review_queued", reason, pr, actor)
 
 
 def _hand_over(turn: Turn, pr: PullRequest, actor: str) -> None:

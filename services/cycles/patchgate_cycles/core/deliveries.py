@@ -16,7 +16,7 @@ MAX_REMARK_CHARS = 8000
 
 def waiting(issue: Issue) -> list[Delivery]:
     agent = issue.agent
-    if issue.record.kind != "task" or issue.closed or agent.muted:
+    if issue.record.kind != "task" or issue.closed or agent.muted or agent.cancelled:
         return []
     if agent.task in ("waiting", "sent"):
         return [Delivery("task")]
@@ -127,4 +127,5 @@ def a_person_acted(issue: Issue) -> None:
 
 def _is_agents(issue: Issue, pr: PullRequest) -> bool:
     """Once an agent has a branch, other people's pull requests on the same issue are not its business."""
-    return pr.facts.state == "open" and not pr.facts.fork and issue.agent.branch in (None, pr.facts.branch)
+    workable = pr.facts.state == "open" and not pr.facts.fork and not issue.agent.cancelled
+    return workable and issue.agent.branch in (None, pr.facts.branch)

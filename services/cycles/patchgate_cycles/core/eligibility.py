@@ -6,6 +6,7 @@ from patchgate_contracts.policy import Policy
 from patchgate_cycles.core.state import Hold, Issue, PullRequest, Round
 
 UNBLOCKED = "Every finding that blocked this commit was dismissed."
+SUSPENDED = "CI failed after the review approved, so the approval is withdrawn until CI passes."
 _IN_FLIGHT = {
     "queued": "The review is queued for a runner.",
     "running": "The review is running.",
@@ -33,14 +34,17 @@ def hold(issue: Issue, pr: PullRequest, now: datetime) -> Hold | None:
     if pr.handed_over:
         return Hold("handed_over", "People review this pull request now. Request a review to change that.")
     if live := pr.live:
-        waiting = live.outage and f"{live.outage.cause} The review keeps trying, at no cost."
-        return Hold("round", waiting or _IN_FLIGHT[live.state], live.wait_until)
+        cause = live.outage and f"{live.outage.cause} The review keeps trying, at no cost."
+        return Hold("round", cause or _IN_FLIGHT[live.state], live.wait_until)
     superseded = pr.cycle is not None and pr.cycle.state == "superseded"
     if superseded or any(each.sha == pr.facts.head.sha for each in pr.objections):
         return Hold("objection", f"{objection(pr)} A push is reviewed again.")
-    if current := pr.current:
+    current = pr.current
+    if current and current.suspended and (waiting := ci_hold(issue.policy, pr, now)):
+        return Hold("ci", SUSPENDED, waiting.until)
+    if current:
         return Hold("round", " ".join(filter(None, (conclusion(issue, pr, current), objection(pr)))))
-    return _limit(issue) or _ci(issue.policy, pr, now)
+    return _limit(issue) or ci_hold(issue.policy, pr, now)
 
 
 def objection(pr: PullRequest) -> str | None:
@@ -64,6 +68,8 @@ def conclusion(issue: Issue, pr: PullRequest, concluded: Round) -> str:
         spent = f" The cycle is exhausted after {attempts}." if exhausted else ""
         return f"The review failed: {(concluded.error or '').rstrip('.')}.{spent} {remedy}"
     result = concluded.result
+    if concluded.suspended:
+        return SUSPENDED
     if result.held:
         way_out = " To accept this commit as it is, comment /patchgate continue." if issue.gated else ""
         return f"Held for a person: {result.hold}{way_out}"
@@ -95,19 +101,23 @@ def _limit(issue: Issue) -> Hold | None:
     )
 
 
-def _ci(policy: Policy, pr: PullRequest, now: datetime) -> Hold | None:
+def ci_hold(policy: Policy, pr: PullRequest, now: datetime) -> Hold | None:
     ci = pr.facts.ci
-    if not policy.wait_for_ci or ci.state == "passed":
+    if not policy.wait_for_ci or (ci.state == "passed" and not ci.open_ended):
         return None
     if ci.state == "failed":
         return Hold(
             "ci", f"CI is failing{_named(ci.failing)}. The review starts when it passes, or on request."
         )
+    since, wait_s = pr.here.ci_since, min(policy.ci_settle_s, policy.ci_deadline_s)
     if ci.state == "pending":
         wait_s, reason = policy.ci_deadline_s, f"Waiting for CI to finish{_named(ci.pending)}."
+    elif ci.state == "passed":
+        # One fast check is not all of CI.
+        since, reason = pr.here.arrived_at or since, "CI is green so far. Waiting to see whether more starts."
     else:
-        wait_s, reason = min(policy.ci_settle_s, policy.ci_deadline_s), "Waiting to see whether CI starts."
-    until = pr.here.ci_since + timedelta(seconds=wait_s)
+        reason = "Waiting to see whether CI starts."
+    until = since + timedelta(seconds=wait_s)
     return Hold("ci", reason, until) if now < until else None
 
 

@@ -105,9 +105,13 @@ def assignment(turn: Turn, pr: PullRequest) -> Assignment:
 
     record = turn.issue.record
     last = turn.report(pr.last_posted) if pr.last_posted else None
-    is_task = record.kind == "task"
+    is_task, policy = record.kind == "task", turn.issue.policy
+    if pr.latest and (choice := pr.latest.model):
+        policy = policy.model_copy(
+            update={"reviewer_provider": choice.provider, "reviewer_model": choice.model}
+        )
     return Assignment(
-        policy=turn.issue.policy,
+        policy=policy,
         title=pr.facts.title,
         body=pr.facts.body[:MAX_BODY_CHARS],
         issue_title=record.title if is_task else "",

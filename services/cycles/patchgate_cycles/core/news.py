@@ -40,7 +40,7 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
     pr = turn.issue.pull_requests.get(facts.number)
     if pr is None:
         if not facts.fork:
-            pr = turn.issue.pull_requests[facts.number] = PullRequest(facts, AtHead(turn.now))
+            pr = turn.issue.pull_requests[facts.number] = PullRequest(facts, AtHead(turn.now, turn.now))
             turn.note("pull_request_joined", f"#{facts.number} joined this issue.", pr)
             _take_objections(turn, pr, pr.objections)
         return
@@ -55,6 +55,9 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
     elif not was_ready or (before.ci.state in ("failed", "passed") and facts.ci.state != before.ci.state):
         # CI that starts again gets its full time again.
         pr.here.ci_since = turn.now
+    if facts.ci.state != "failed":
+        for each in pr.rounds:
+            each.despite_ci = False
     if facts.state != before.state:
         turn.issue.agent.remarks = [each for each in turn.issue.agent.remarks if each.number != pr.number]
         became = "reopened" if facts.state == "open" else facts.state
@@ -64,7 +67,7 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
 
 def _take_push(turn: Turn, pr: PullRequest, *, retargeted: bool) -> None:
     # The publisher dismisses our approvals as soon as it sees the head move.
-    pr.moved, pr.here, pr.approving_rounds = True, AtHead(turn.now), []
+    pr.moved, pr.here, pr.approving_rounds = True, AtHead(turn.now, turn.now), []
     posting.interrupt(turn, pr, "push")
     approvals.expire_for(turn, pr, "The pull request's head moved.")
     deliveries.notice_push(turn.issue, pr, retargeted=retargeted)

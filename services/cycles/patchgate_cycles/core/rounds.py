@@ -10,18 +10,25 @@ REMEMBERED_ROUNDS = 20
 REMEMBERED_RUNS = 10
 
 
-def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = None) -> None:
+def open_round(turn: Turn, pr: PullRequest, reason: str, actor: str | None = None) -> Round:
+    opened = add_round(turn, pr)
+    opened.despite_ci = pr.facts.ci.state == "failed"
+    opened.free = turn.issue.agent.branch in (None, pr.facts.branch)
+    pr.here.admitted = None
+    queue_run(turn, pr, opened)
+    turn.note("review_queued", reason, pr, actor)
+    return opened
+
+
+def add_round(turn: Turn, pr: PullRequest) -> Round:
     assert pr.cycle and not pr.live
     for earlier in pr.rounds:
         cut_off(turn, earlier, "cancelled", "A new round has begun.")
     opened = Round(turn.new_id("round"), pr.cycle.id, pr.facts.head, turn.now)
     opened.ci_unfinished = pr.facts.ci.state == "pending" and turn.issue.policy.wait_for_ci
-    opened.free = turn.issue.agent.branch in (None, pr.facts.branch)
     concluded = [each for each in pr.rounds if each.cycle_id == pr.cycle.id and each.state != "cancelled"]
     pr.rounds = [*concluded[-REMEMBERED_ROUNDS:], opened]
-    pr.here.admitted = None
-    queue_run(turn, pr, opened)
-    turn.note("review_queued", reason, pr, actor)
+    return opened
 
 
 def queue_run(turn: Turn, pr: PullRequest, round_: Round, delay_s: float = 0) -> None:

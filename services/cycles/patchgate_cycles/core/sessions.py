@@ -155,6 +155,22 @@ def start_fresh(turn: Turn, actor: str) -> None:
     deliveries.a_person_acted(issue)
 
 
+def may_cancel(issue: Issue) -> bool:
+    return issue.record.kind == "task" and not issue.closed and not issue.agent.cancelled
+
+
+def cancel(turn: Turn, actor: str) -> None:
+    """Stops the agent for good. Open pull requests stay open, and are still reviewed."""
+    issue, reason = turn.issue, f"{actor} cancelled the task."
+    if not may_cancel(issue):
+        raise Refused("conflict", f"{issue.id} is not an open task, so there is nothing to cancel.")
+    issue.agent.cancelled, issue.agent.trouble, issue.agent.remarks = True, None, []
+    approvals.expire_for(turn, None, reason)
+    if issue.agent.run:
+        _end(turn, "cancelled", reason)
+    turn.note("task_cancelled", reason, actor=actor)
+
+
 def publish(turn: Turn) -> None:
     record, agent = turn.issue.record, turn.issue.agent
     assert agent.branch
@@ -172,7 +188,7 @@ def publish(turn: Turn) -> None:
 
 def published(turn: Turn, message: PullRequestOpened) -> None:
     agent = turn.issue.agent
-    if agent.publication != "asked":
+    if agent.publication != "asked" or agent.cancelled:
         return
     if message.refusal:
         agent.publication = "refused"

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from patchgate_contracts.facts import Head, PersonsReview, PullRequestFacts
-from patchgate_contracts.policy import IssueRecord, Policy
+from patchgate_contracts.policy import IssueRecord, ModelChoice, Policy
 from patchgate_contracts.report import Severity, Usage, Verdict
 from patchgate_contracts.runs import OutageAt
 from patchgate_contracts.views import (
@@ -94,6 +94,12 @@ class Round:
     failures: int = 0
     outage: Outage | None = None
     ci_unfinished: bool = False
+    # A person asked for it though CI had failed, and CI has not changed since.
+    despite_ci: bool = False
+    # It approved, and then CI failed. The approval is dismissed until CI passes.
+    suspended: bool = False
+    # An admin's choice for this round alone, since the frozen policy's model could not be used.
+    model: ModelChoice | None = None
     # Posting it uses up the one review that a task's approval covers.
     free: bool = False
     dismissal_missed: bool = False
@@ -155,6 +161,7 @@ class AtHead:
     """What holds for one stay at one head. A push replaces it, also a push back to an earlier head."""
 
     ci_since: datetime
+    arrived_at: datetime | None = None
     # Somebody other than the agent moved the agent's branch here.
     by_a_person: bool = False
     # Our latest posted word on this head. It stands while a further round is in flight, or if that fails.
@@ -162,6 +169,8 @@ class AtHead:
     waived: bool = False
     admitted: str | None = None
     declined: bool = False
+    # The approvals that expired because nobody decided.
+    unanswered: list[ApprovalKind] = field(default_factory=list)
     merge_asked: bool = False
     merging: str | None = None
     merge_refusal: str | None = None
@@ -282,6 +291,9 @@ class Agent:
     failures: int = 0
     ci_streak: int = 0
     muted: bool = False
+    cancelled: bool = False
+    # The task's approval expired because nobody decided.
+    unanswered: bool = False
     publication: Literal["asked", "opened", "refused"] | None = None
     free_review_used: bool = False
     trouble: str | None = None

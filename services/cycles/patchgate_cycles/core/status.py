@@ -1,13 +1,13 @@
 """An issue's status, which nothing else decides, and whether the issue needs a person."""
 
 from patchgate_contracts.views import Status
-from patchgate_cycles.core import deliveries
+from patchgate_cycles.core import approvals, deliveries
 from patchgate_cycles.core.state import Issue, PullRequest
 
 
 def all_closed(issue: Issue) -> bool:
     prs = issue.pull_requests.values()
-    return bool(prs) and all(pr.facts.state != "open" for pr in prs)
+    return (bool(prs) or issue.agent.cancelled) and all(pr.facts.state != "open" for pr in prs)
 
 
 def status(issue: Issue) -> Status:
@@ -54,19 +54,24 @@ def attention(issue: Issue) -> str | None:
             return f"#{pr.number}: {trouble}"
     if issue.agent.session and deliveries.may_start_fresh(issue):
         return f"{deliveries.unresumable(issue)} Start a fresh implementation session."
+    if issue.agent.unanswered and not issue.agent.cancelled:
+        return "Nobody decided on this task within a day. Cancel it, and create it again if it is wanted."
     return issue.agent.trouble
 
 
 def _trouble(issue: Issue, pr: PullRequest) -> str | None:
     current = pr.current
     failed = current is not None and current.state == "failed"
-    held = issue.gated and pr.posted is not None and pr.posted.held
+    # An agent is sent nothing for a held review, so its task would wait unseen in any mode.
+    held = (issue.gated or issue.agent.branch == pr.facts.branch) and pr.posted is not None and pr.posted.held
     unblocked = pr.posted is not None and pr.posted.unblocked
     exhausted = pr.cycle is not None and pr.cycle.state == "exhausted" and not unblocked
     if pr.hold and (failed or held or exhausted or pr.hold.kind == "limit"):
         return pr.hold.reason
+    if pr.hold and pr.hold.kind == "declined" and "review" in pr.here.unanswered:
+        return "Nobody decided on its review within a day. Request a review, or continue with human review."
     if deliveries.withheld(issue, pr):
         return "The agent was stopped when its cycle was exhausted. Push, comment or request a review."
     if deliveries.gave_up_on_ci(issue, pr):
         return f"CI still fails after the agent's {deliveries.CI_TRIES} tries."
-    return pr.here.merge_refusal
+    return approvals.merge_trouble(issue, pr)

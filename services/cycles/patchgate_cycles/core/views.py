@@ -12,7 +12,7 @@ from patchgate_contracts.views import (
     RunView,
     SessionView,
 )
-from patchgate_cycles.core import controls, deliveries, findings
+from patchgate_cycles.core import controls, deliveries, findings, sessions
 from patchgate_cycles.core.eligibility import UNBLOCKED
 from patchgate_cycles.core.state import Issue, PullRequest, Round, Run
 from patchgate_cycles.core.status import attention, status
@@ -31,6 +31,7 @@ def issue_view(issue: Issue, updated_at: datetime, *, paused: bool) -> IssueView
         attention=attention(issue),
         pull_requests=[_pull_request_view(issue, pr, paused) for pr in issue.pull_requests.values()],
         actions=["fresh-session"] if deliveries.may_start_fresh(issue) else [],
+        cancellable=sessions.may_cancel(issue),
         approvals=issue.approvals,
         review_loop=issue.loop,
         session=SessionView(
@@ -133,6 +134,7 @@ def _summary(pr: PullRequest, round_: Round) -> RoundSummary:
         state=round_.state,
         verdict=result.verdict if result else None,
         held=result is not None and result.held,
+        withdrawn=round_.suspended,
         error=round_.error,
         url=round_.url or None,
         run_id=round_.run_id,

@@ -8,6 +8,7 @@ from patchgate_contracts import steering
 from patchgate_contracts.base import Page
 from patchgate_contracts.policy import IssueKind
 from patchgate_contracts.views import FindingView, IssueView, Log, RunView, Status, TimelineItem
+from patchgate_contracts.workspace import GetModel
 from patchgate_gateway.answers import UpdatedIssue
 from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
 from patchgate_gateway.api.parameters import Capitals, ChosenNumber, IssueId, PageQuery, Paging, PullNumber
@@ -64,9 +65,11 @@ async def request_review(call: Call, id: IssueId, number: PullNumber) -> IssueVi
 
 
 @router.post("/issues/{id}/pull-requests/{number}/retry-review")
-async def retry_review(call: Call, id: IssueId, number: PullNumber) -> IssueView:
+async def retry_review(call: Call, id: IssueId, number: PullNumber, current_model: bool = False) -> IssueView:
+    """`current_model` runs this round with the project's present model, if the frozen one has failed."""
+    model = await call.ask(GetModel(issue_id=id)) if current_model else None
     return await call.ask(
-        steering.Steer(issue_id=id, number=number, action="retry-review", actor=call.token.name)
+        steering.Steer(issue_id=id, number=number, action="retry-review", actor=call.token.name, model=model)
     )
 
 
@@ -75,6 +78,12 @@ async def continue_with_human_review(call: Call, id: IssueId, number: PullNumber
     return await call.ask(
         steering.Steer(issue_id=id, number=number, action="continue-with-human-review", actor=call.token.name)
     )
+
+
+@router.post("/issues/{id}/cancel")
+async def cancel_task(call: Call, id: IssueId) -> IssueView:
+    """Stops the task's agent for good. Its open pull requests stay open."""
+    return await call.ask(steering.CancelTask(issue_id=id, actor=call.token.name))
 
 
 @router.post("/issues/{id}/fresh-session")

@@ -15,6 +15,7 @@ from patchgate_contracts.operations import (
 )
 from patchgate_contracts.steering import GetInsights, GetWorkspace, SetPaused
 from patchgate_contracts.views import Insights, Workspace
+from patchgate_gateway import attention
 from patchgate_gateway.answers import Diagnoses
 from patchgate_gateway.api.guard import EVERY_ROLE, Call, guarded
 from patchgate_gateway.api.parameters import Capitals, Paging
@@ -54,6 +55,12 @@ async def follow_changes(call: Call) -> Response:
 async def diagnose(call: Call) -> Diagnoses:
     """Every service's checks, including those that call GitHub."""
     return await call.gateway.diagnose(thorough=True)
+
+
+@router.get("/attention")
+async def get_attention(call: Call) -> attention.Attention:
+    """Everything that needs a person."""
+    return await attention.gather(call.gateway)
 
 
 @router.get("/backlog")

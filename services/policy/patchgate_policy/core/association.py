@@ -5,6 +5,7 @@ from datetime import datetime
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import IssueChanged, PersonsCommand, PersonsRemark, PullRequestFacts
+from patchgate_contracts.hosts import AGENTS_PREFIX
 from patchgate_policy.core import baseline, issues, projects, unreviewed
 from patchgate_policy.core.names import issue_named_by
 from patchgate_policy.core.state import IssueState, Outcome, ProjectState, PullRequestState, Situation
@@ -68,6 +69,9 @@ def _decide(situation: Situation, news: News, now: datetime, *, requested: bool)
 def _joins_by_name(project: ProjectState, issue: IssueState, facts: PullRequestFacts) -> bool:
     record = issue.record
     if facts.fork or record.kind != "task" or issue.closed:
+        return False
+    if record.task and not facts.branch.lower().startswith(AGENTS_PREFIX):
+        # An agent does this task. A person's branch must not take it over, or close it, by its name alone.
         return False
     if facts.state != "open":
         # Another tracker may have used the same key: its finished work must not close this task.

@@ -43,5 +43,8 @@ def repository_name(typed: str) -> str:
 
 
 def issue_named_by(branch: str, key: str) -> str | None:
-    start = re.match(rf"{key}-[0-9]+", branch.rpartition("/")[2], re.IGNORECASE | re.ASCII)
+    # `web-2fa` and `web-2.0` only happen to start like WEB-2.
+    start = re.match(
+        rf"{key}-[0-9]+(?![0-9a-z]|\.[0-9])", branch.rpartition("/")[2], re.IGNORECASE | re.ASCII
+    )
     return start[0].upper() if start else None

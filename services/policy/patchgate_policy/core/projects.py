@@ -6,18 +6,18 @@ from typing import Any
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import RepositoryStatus, Survey, WatchRepository
-from patchgate_contracts.policy import Policy
+from patchgate_contracts.policy import ModelChoice, Policy
 from patchgate_contracts.workspace import CreateProject, Project, UpdateProject
 from patchgate_policy.core.edits import edited
 from patchgate_policy.core.names import project_key, repository_name
-from patchgate_policy.core.state import Outcome, ProjectState
+from patchgate_policy.core.state import Outcome, ProjectState, Reviewer
 
 # What GitHub said of the repository, or why it could not be asked. None where it was not asked.
 Surveyed = Survey | str | None
 
 
 def shown(project: ProjectState) -> Project:
-    about = project.model_dump(include={"key", "repository", "problem", "disabled"})
+    about = project.model_dump(include={"key", "repository", "problem", "disabled", "model_problem"})
     return Project(**project.settings.model_dump(), **about)
 
 
@@ -31,6 +31,12 @@ def proposed(request: CreateProject) -> ProjectState:
 
 def create(request: CreateProject, survey: Surveyed, now: datetime) -> Outcome:
     return watch(_surveyed(proposed(request), survey, now, linked=()))
+
+
+def model_of(settings: Policy, default: Reviewer) -> ModelChoice:
+    own = settings.reviewer_provider and (settings.reviewer_provider, settings.reviewer_model)
+    provider, model = own or default
+    return ModelChoice(provider=provider, model=model)
 
 
 def needs_survey(project: ProjectState, request: UpdateProject) -> str | None:
@@ -49,6 +55,11 @@ def update(
 ) -> Outcome:
     """`linked` holds the numbers of the project's pull requests that have an issue."""
     changed = project.model_copy(update={"settings": _changed_settings(project.settings, request.settings)})
+    if (changed.settings.reviewer_provider, changed.settings.reviewer_model) != (
+        project.settings.reviewer_provider,
+        project.settings.reviewer_model,
+    ):
+        changed = changed.model_copy(update={"model_problem": None})
     if not changed.settings.automatic_review_enabled:
         changed = changed.model_copy(update={"baseline": {}, "unsurveyed_at": None})
     if needs_survey(project, request) is None:

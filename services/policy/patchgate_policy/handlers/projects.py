@@ -7,6 +7,7 @@ from patchgate_contracts.facts import RepositoryStatus, Survey, SurveyRepository
 from patchgate_contracts.workspace import CreateProject, GetProject, ListProjects, Project, UpdateProject
 from patchgate_policy.core import issues, projects
 from patchgate_policy.core.state import Outcome, ProjectState
+from patchgate_policy.handlers.models import Models
 from patchgate_policy.handlers.pull_requests import PullRequests
 from patchgate_policy.records import Ledger, Records
 from patchgate_runtime.stateful import StatefulService
@@ -16,7 +17,8 @@ SURVEY_TIMEOUT_S = 8
 
 
 class Projects:
-    def __init__(self, service: StatefulService, pull_requests: PullRequests) -> None:
+    def __init__(self, service: StatefulService, pull_requests: PullRequests, models: Models) -> None:
+        self._models = models
         self._bus, self._store, self._pull_requests = service.bus, service.store, pull_requests
 
     async def create(self, request: CreateProject) -> Project:
@@ -31,7 +33,7 @@ class Projects:
             _save_unless_duplicate(ledger, outcome)
             return projects.shown(outcome.project)
 
-        return await self._store.transact(create)
+        return await self._models.tried(await self._store.transact(create))
 
     async def update(self, request: UpdateProject) -> Project:
         seen = await self._store.read(lambda session: _find(session, request.key))
@@ -54,7 +56,9 @@ class Projects:
                 self._pull_requests.reconsider_all(ledger, outcome.project, tx.now)
             return projects.shown(outcome.project)
 
-        return await self._store.transact(update)
+        project = await self._store.transact(update)
+        chosen = request.settings.keys() & {"reviewer_provider", "reviewer_model"}
+        return await self._models.tried(project) if chosen else project
 
     async def _survey(self, repository: str) -> Survey | str:
         try:

@@ -7,10 +7,10 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from patchgate_contracts.base import Page
-from patchgate_contracts.operations import GetBacklog
 from patchgate_contracts.policy import IssueKind
 from patchgate_contracts.steering import GetInsights, GetIssue, GetWorkspace, ListIssues
 from patchgate_contracts.views import IssueView, Status, Workspace
+from patchgate_gateway import attention
 from patchgate_gateway.dashboard.pages.projects import blank_project
 from patchgate_gateway.dashboard.visit import Admitted, Visit, guarded_router, together
 
@@ -63,7 +63,7 @@ async def overview(visit: Admitted, filters: Annotated[Filters, Query()]) -> Res
         workspace=visit.ask(GetWorkspace()),
         needs=_needs(visit),
         week=visit.ask(GetInsights(days=7)),
-        backlog=visit.ask(GetBacklog()),
+        attention=attention.gather(visit.gateway),
     )
     groups = (
         {None: await visit.ask(filters.question())} if filters else await _groups(visit, found["workspace"])

@@ -45,7 +45,7 @@ async def project_settings(visit: Admitted, key: str) -> Response:
 async def save_project(visit: Admitted, key: str) -> Response:
     with visit.form.keeping_errors():
         saved = await visit.gateway.update_project(key, visit.form.parsed(ProjectChanges))
-        return visit.done(saved.notice or "Saved.", f"/settings/projects/{saved.key}")
+        return visit.done(saved.model_problem or saved.notice or "Saved.", f"/settings/projects/{saved.key}")
     return _settings(visit, await visit.ask(GetProject(key=key)), visit.form)
 
 

@@ -7,6 +7,7 @@ from fastapi import Response
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import Number
 from patchgate_contracts.steering import (
+    CancelTask,
     DecideApproval,
     RetryRound,
     SetReviewLoop,
@@ -59,6 +60,12 @@ async def triage(
         TriageFinding(issue_id=issue_id, number=number, finding_id=finding_id, state=state, actor=visit.actor)
     )
     return visit.done(TRIAGED[state])
+
+
+@router.post("/issues/{issue_id}/cancel")
+async def cancel_task(visit: Admitted, issue_id: str) -> Response:
+    await visit.ask(CancelTask(issue_id=issue_id, actor=visit.actor))
+    return visit.done("The task is cancelled.")
 
 
 @router.post("/issues/{issue_id}/fresh-session")
