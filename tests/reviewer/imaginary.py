@@ -33,7 +33,10 @@ class ImaginaryRepository:
             ("head", True): ran,
             ("base", True): ["passed" if state == "failed" else state for state in at_head],
         }
-        self.workbench = self
+        self.workbench = self.preparation = self
+
+    def failure(self, commit):
+        return None
 
     def parts(self, change):
         files = TestFiles(self, change, None, [])

@@ -1,12 +1,8 @@
-"""`.patchgate.toml`, as people type it, and what stands in for it where there is none."""
-
-import json
+"""`.patchgate.toml`, as people type it."""
 
 import pytest
 
 from patchgate_runner.config import file as config
-from patchgate_runner.ecosystems.base import Snapshot
-from patchgate_runner.ecosystems.detection import as_config, telling_files
 
 EXAMPLE = """\
 image = "python:3.12"
@@ -18,7 +14,6 @@ name = "tests"
 run = "pytest --junitxml=report.xml"
 report = "report.xml"
 """
-UNITTEST = "import unittest\n"
 
 
 @pytest.mark.parametrize(
@@ -73,66 +68,3 @@ def test_a_mistake_is_named_with_its_key_and_cause(right, wrong, message):
 
 def test_a_pattern_that_starts_with_a_dot_and_a_slash_is_anchored_at_the_root():
     assert config.parse(b"ignore = './docs'").ignore == ["/docs"]
-
-
-def detected(files):
-    found = as_config(Snapshot(files, {path: files[path] for path in telling_files(files)}))
-    assert config.parse(config.dump(found).encode()) == found
-    return found
-
-
-@pytest.mark.parametrize(
-    ("files", "command"),
-    [
-        ({"test_a.py": UNITTEST}, "python3 -m unittest discover"),
-        (
-            {"tests/test_a.py": UNITTEST, "src/a.py": ""},
-            "PYTHONPATH=src python3 -m unittest discover -s tests",
-        ),
-        ({"package.json": '{"scripts": {"test": "node t.js"}}'}, "npm test"),
-        ({"package.json": "{}", "a.test.js": ""}, "node --test"),
-        ({"go.mod": "", "tools/test_release.py": UNITTEST}, "go test -count=1 ./..."),
-    ],
-)
-def test_a_project_without_dependencies_needs_no_setup(files, command):
-    found = detected(files)
-
-    assert (found.setup, [check.run for check in found.checks]) == ([], [command])
-
-
-@pytest.mark.parametrize(
-    ("files", "install"),
-    [
-        ({"test_a.py": "def test_a(): pass"}, ".venv/bin/pip install -q pytest"),
-        (
-            {"test_a.py": UNITTEST, "requirements.txt": "six"},
-            ".venv/bin/pip install -q -r requirements.txt pytest",
-        ),
-        (
-            {"tests/test_a.py": "", "pyproject.toml": "[project.optional-dependencies]\ntest = ['six']"},
-            ".venv/bin/pip install -q -e '.[test]' pytest",
-        ),
-        (
-            {"tests/test_a.py": "", "pyproject.toml": "[dependency-groups]\ndev = ['six>1']"},
-            ".venv/bin/pip install -q 'six>1' pytest",
-        ),
-        (
-            {"package.json": json.dumps({"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}})}
-            | {"package-lock.json": ""},
-            "npm ci",
-        ),
-        (
-            {"tests/test_a.py": "", "pyproject.toml": "[tool.poetry.group.dev.dependencies]\nsix = '*'"},
-            ".venv/bin/pip install -q six pytest",
-        ),
-        ({"go.mod": "", "go.sum": ""}, "go mod download"),
-        ({"Cargo.toml": ""}, "cargo fetch"),
-    ],
-)
-def test_dependencies_are_installed_by_setup(files, install):
-    assert detected(files).setup[-1] == install
-
-
-@pytest.mark.parametrize("files", [{}, {"a.py": "", "pyproject.toml": "= broken"}, {"package.json": "[1"}])
-def test_nothing_is_guessed_where_there_are_no_tests(files):
-    assert detected(files).checks == []

@@ -14,11 +14,13 @@ from patchgate_runner.core.audit import judge
 from patchgate_runner.core.change import Change, FileChange
 from patchgate_runner.core.checks import CheckRun, CheckSpec
 from patchgate_runner.core.comparison import compare, outcome
+from patchgate_runner.core.projects import Project, Recipe
 from patchgate_runner.core.results import Case, CaseId, Results
 from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.verdict import conclude
 from patchgate_runner.execution.repeats import Repeats
 from patchgate_runner.execution.suite import Suite
+from patchgate_runner.projects import Projects
 from patchgate_runner.stages import checks, test_audit
 from tests.reviewer.imaginary import ImaginaryRepository, run_of
 
@@ -83,14 +85,13 @@ async def verdict(tests, policy, *, filler=0, ci_passed=False, model=False):
     change = Change(
         "base", "head", (FileChange("cart.py", "modified"), FileChange("test_cart.py", "modified"))
     )
-    suite = Suite([CHECK], change=change, ci_passed=ci_passed, **repository.parts(change))
+    suite = Suite(Project(), Recipe((CHECK,)), change=change, ci_passed=ci_passed, **repository.parts(change))
     assignment = Assignment(policy=policy)
     context = SimpleNamespace(
         assignment=assignment,
         change=change,
-        suite=suite,
-        config=SimpleNamespace(checks=[CHECK]),
-        workbench=SimpleNamespace(preparation=lambda commit: None),
+        suites=[suite],
+        config=SimpleNamespace(projects=Projects([], []), trusts_ci=False),
         log=lambda text: None,
     )
     found = await checks.run(context, StageResult())

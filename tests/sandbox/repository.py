@@ -2,9 +2,11 @@
 
 import os
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
-from patchgate_runner.execution.workbench import open_workbench
+from patchgate_runner.core.projects import Recipe
+from patchgate_runner.execution.workbench import Site, Workbench
+from patchgate_runner.git.repository import GitRepository
 
 
 class Link(str):
@@ -42,17 +44,16 @@ class Repository:
         self.git("commit", "-q", "--allow-empty", "-m", f"Change {len(files)} files")
         return self.git("rev-parse", "HEAD")
 
-    def workbench(self, sandbox, merge_base="HEAD", *, setup=(), scope="1", image=None, git_dir=None):
-        return open_workbench(
-            sandbox,
-            git_dir=git_dir or self.path / ".git",
-            merge_base=merge_base,
-            image=image,
-            setup=setup,
-            cache_dir=self.cache,
-            scope=scope,
-            log=self.log.append,
+    @asynccontextmanager
+    async def workbench(self, sandbox, merge_base="HEAD", *, setup=(), scope="1", git_dir=None, **more):
+        repository = GitRepository(git_dir or self.path / ".git")
+        site = Site(
+            sandbox, repository, await repository.commit_id(merge_base), self.cache, scope, self.log.append
         )
+        with closing(
+            Workbench(site, Recipe(setup=tuple(setup), setup_at_base=tuple(setup), **more))
+        ) as workbench:
+            yield workbench
 
     @asynccontextmanager
     async def workspace(self, sandbox, commit="HEAD", merge_base="HEAD", *, grants=None, **options):

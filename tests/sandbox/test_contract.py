@@ -207,14 +207,14 @@ import asyncio, sys
 from pathlib import Path
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
-from patchgate_runner.execution.workbench import open_workbench
+from patchgate_runner.core.projects import Recipe
+from patchgate_runner.execution.workbench import Site, Workbench
+from patchgate_runner.git.repository import GitRepository
 
 async def main(settings, git_dir, command):
     sandbox = await choose_sandbox(SandboxSettings.model_validate_json(settings))
-    async with open_workbench(
-        sandbox, git_dir=Path(git_dir), merge_base="HEAD", image=None, setup=(), cache_dir=Path(), scope="",
-        log=print,
-    ) as workbench, workbench.open("HEAD") as workspace:
+    site = Site(sandbox, GitRepository(Path(git_dir)), "", Path(), "", print)
+    async with Workbench(site, Recipe()).open("HEAD") as workspace:
         await workspace.run(command, timeout_s=600)
 
 asyncio.run(main(*sys.argv[1:]))

@@ -31,7 +31,7 @@ def init(
     from patchgate.terminal import printable
     from patchgate_runner.config import file as config
     from patchgate_runner.ecosystems import detection
-    from patchgate_runner.ecosystems.base import Snapshot
+    from patchgate_runner.ecosystems.snapshot import Snapshot
 
     repository = Repository.at(path)
     if (root := repository.root) is None:
@@ -42,7 +42,10 @@ def init(
     listing = repository.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     paths = dict.fromkeys(sorted(name for name in listing.split("\0") if (root / name).is_file()))
     texts = {name: (root / name).read_text("utf-8-sig", "replace") for name in detection.telling_files(paths)}
-    detected = detection.as_config(Snapshot(paths, texts))
+    commit = Snapshot(paths, texts)
+    detected = detection.as_config(
+        commit, [(each, each.plans[0]) for each in detection.detect(commit, commit)]
+    )
     text = _HEADER + (config.dump(detected) if detected.checks else _EXAMPLE)
     try:
         target.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """What each stage of a review is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from patchgate_contracts.report import Usage
@@ -8,7 +8,7 @@ from patchgate_contracts.runs import Assignment
 from patchgate_runner.base_branch import ReviewConfig
 from patchgate_runner.core.change import Change
 from patchgate_runner.execution.proofs import Prover
-from patchgate_runner.execution.suite import Suite
+from patchgate_runner.execution.suite import Suite, suite_for
 from patchgate_runner.execution.workbench import Workbench
 from patchgate_runner.git.repository import GitRepository
 from patchgate_runner.sandbox.protocol import Log
@@ -27,8 +27,8 @@ class ReviewContext:
     change: Change
     config: ReviewConfig
     repository: GitRepository
-    workbench: Workbench
-    suite: Suite
+    # One for each project that the change can affect. There is always one.
+    suites: Sequence[Suite]
     prover: Prover
     log: Log
     meter: Meter
@@ -36,3 +36,8 @@ class ReviewContext:
     deadline: float
     # After an earlier complete round: the head lines, by path, that its diff did not have. Else None.
     fresh_lines: Mapping[str, frozenset[int]] | None = None
+
+    @property
+    def workbench(self) -> Workbench:
+        """That of the project which the change is mostly about."""
+        return suite_for(self.suites, [file.path for file in self.change.files]).executor.workbench

@@ -3,17 +3,19 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from patchgate_contracts.report import Report
 from patchgate_contracts.runs import Assignment
-from patchgate_runner.base_branch import read_review_config
+from patchgate_runner.base_branch import ReviewConfig, read_review_config
 from patchgate_runner.context import Meter, ReviewContext
 from patchgate_runner.core import interdiff
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.core.projects import Project, Recipe
 from patchgate_runner.core.size_limit import fit
 from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.verdict import conclude
@@ -21,8 +23,9 @@ from patchgate_runner.core.wording import counted
 from patchgate_runner.execution.executor import Executor
 from patchgate_runner.execution.overlays import TestFiles
 from patchgate_runner.execution.proofs import Prover
+from patchgate_runner.execution.recipes import choose
 from patchgate_runner.execution.suite import Suite
-from patchgate_runner.execution.workbench import open_workbench
+from patchgate_runner.execution.workbench import Site, Workbench
 from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.choice import Sandbox
@@ -85,53 +88,24 @@ async def review(
                 fresh = await fresh_lines(repository, assignment, change) if with_model else None
             size = counted(len(change.files), "changed file")
             say(f"Reviewing {head[:12]} against {merge_base[:12]}: {size}")
-            # The repository's choice comes first, then the operator's, then the language's.
-            operators = config.image_is_a_guess and "sandbox_image" in sandbox.settings.model_fields_set
-            async with open_workbench(
-                sandbox,
-                git_dir=git_dir,
-                merge_base=merge_base,
-                image=None if operators else config.image,
-                setup=config.setup,
-                setup_at_base=config.setup_at_base,
-                cache_dir=cache_dir,
-                scope=scope,
-                log=say,
-            ) as workbench:
-                until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
-                with Executor(workbench, say, until) as executor:
-                    suite = Suite(
-                        config.checks if change.files or policy.approve_on_checks else [],
-                        change=change,
-                        repository=repository,
-                        executor=executor,
-                        test_files=TestFiles(repository, change, config.test_paths, config.checks),
-                        cache_dir=cache_dir,
-                        ci_passed=assignment.ci_passed,
-                        log=say,
-                    )
-                    prover = Prover(change, repository, executor, suite)
-                    context = ReviewContext(
-                        assignment,
-                        change,
-                        config,
-                        repository,
-                        workbench,
-                        suite,
-                        prover,
-                        say,
-                        meter,
-                        deadline,
-                        fresh,
-                    )
-                    found = StageResult()
-                    for name, stage in STAGES.items():
-                        with phase(name):
-                            found |= await stage(context, found)
-                    if with_model:
-                        executor.deadline = deadline
-                        with phase("model"):
-                            found |= await _model_review(context, found)
+            site = Site(sandbox, repository, merge_base, cache_dir, scope, say)
+            until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
+            with ExitStack() as stack:
+                with phase("recipes"):
+                    suites = await _suites(stack, site, assignment, change, config, until)
+                prover = Prover(change, repository, suites)
+                context = ReviewContext(
+                    assignment, change, config, repository, suites, prover, say, meter, deadline, fresh
+                )
+                found = StageResult()
+                for name, stage in STAGES.items():
+                    with phase(name):
+                        found |= await stage(context, found)
+                if with_model:
+                    for suite in suites:
+                        suite.executor.deadline = deadline
+                    with phase("model"):
+                        found |= await _model_review(context, found)
     except TimeoutError:
         if not limit.expired():
             raise
@@ -150,6 +124,33 @@ async def review(
         update={"usage": meter.usage, "phases": phase.seconds}
     )
     return await asyncio.to_thread(fit, report, redact)
+
+
+async def _suites(
+    stack: ExitStack,
+    site: Site,
+    assignment: Assignment,
+    change: Change,
+    config: ReviewConfig,
+    deadline: float,
+) -> list[Suite]:
+    def suite(project: Project, recipe: Recipe) -> Suite:
+        workbench = stack.enter_context(closing(Workbench(site, recipe)))
+        return Suite(
+            project,
+            recipe,
+            change=change,
+            repository=site.repository,
+            executor=stack.enter_context(Executor(workbench, site.log, deadline)),
+            test_files=TestFiles(site.repository, change, config.test_paths, recipe.checks),
+            cache_dir=site.cache_dir,
+            ci_passed=assignment.ci_passed,
+            log=site.log,
+        )
+
+    # An empty diff has nothing to run, unless passing checks are what would approve it.
+    projects = config.projects.running if change.files or assignment.policy.approve_on_checks else [Project()]
+    return [await choose(each, partial(suite, each), site.cache_dir, site.log) for each in projects]
 
 
 async def _model_review(context: ReviewContext, so_far: StageResult) -> StageResult:

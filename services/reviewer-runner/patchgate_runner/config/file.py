@@ -72,6 +72,11 @@ def _any_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _service(value: Any) -> Any:
+    name = _any_case(value)
+    return "postgres" if name == "postgresql" else name
+
+
 def _variable_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
         raise ValueError("must be a name of letters, digits and underscores")
@@ -92,6 +97,10 @@ def _distinct(checks: list["Check"]) -> list["Check"]:
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed)]
+Commands = Annotated[list[Text], BeforeValidator(_listed)]
+Services = Annotated[
+    list[Annotated[Literal["postgres", "redis"], BeforeValidator(_service)]], BeforeValidator(_listed)
+]
 Variables = dict[
     Annotated[str, AfterValidator(_variable_name)],
     Annotated[str, BeforeValidator(_as_text), AfterValidator(_printable)],
@@ -113,11 +122,17 @@ class Check(_Table):
     env: Variables = {}
     kind: Annotated[Literal["test", "lint"] | None, BeforeValidator(_any_case)] = None
     format: Annotated[Literal["junit", "sarif"] | None, BeforeValidator(_any_case)] = None
+    # With any of these, the check has a checkout of its own.
+    image: Text | None = None
+    setup: Commands | None = None
+    services: Services | None = None
 
 
 class Config(_Table):
     image: Text | None = None
-    setup: Annotated[list[Text], BeforeValidator(_listed)] = []
+    setup: Commands = []
+    services: Services = []
+    env: Variables = {}
     test_paths: Patterns | None = None
     ignore: Patterns = []
     checks: Annotated[

@@ -1,11 +1,14 @@
 """Why a check's results cannot vouch for a change. Each reason gives the cause, then the next step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from patchgate_runner.core import failures
-from patchgate_runner.core.comparison import Comparison, Outcome, Row
+from patchgate_runner.core.change import Change
+from patchgate_runner.core.checks import CheckRun, CheckSpec
+from patchgate_runner.core.comparison import Comparison, Outcome, Row, compare
+from patchgate_runner.core.diagnosis import diagnose
 from patchgate_runner.core.results import WHOLE
-from patchgate_runner.core.sources import Sources
+from patchgate_runner.core.sources import Sources, Version
 from patchgate_runner.core.wording import counted, excerpt, listed
 
 MOST_THAT_CANNOT_PASS = 0.02
@@ -24,6 +27,23 @@ def reason(cause_and_step: str, quoted: str = "") -> str:
     return f"{cause_and_step}\n{excerpt(quoted.strip(), 1500)}".strip()
 
 
+def lacking(cause: str, output: str, usual_step: str = PROVIDE, *, quoted: str | None = None) -> str:
+    """Where the output shows what the sandbox lacks, the reason names that, and the step that gives it."""
+    found = diagnose(output)
+    said = f"{cause}, because {found.cause}. {found.step}" if found else f"{cause}. {usual_step}"
+    return reason(said, output if quoted is None else quoted)
+
+
+def soundness(checks: Sequence[CheckSpec], runs: Mapping[str, CheckRun]) -> tuple[bool, float, int]:
+    """Whether runs could vouch for a change, the share of their tests that pass, and how many."""
+    passes = sum(run.results.passes or not (run.exit_code or run.unusable) for run in runs.values())
+    failing = sum(len(run.results.having("failed")) for run in runs.values())
+    nothing = Sources(Change("", "", ()), Version({}), Version({}), bool)
+    same = [compare(check, runs[check.name], runs[check.name]) for check in checks]
+    sound = not any(any(omissions(each)) or any(holds(each, nothing)) for each in same)
+    return sound, passes / max(1, passes + failing), passes
+
+
 def omissions(comparison: Comparison) -> Iterator[str]:
     """The work that was cut short."""
     name, head = comparison.check.name, comparison.head
@@ -31,7 +51,9 @@ def omissions(comparison: Comparison) -> Iterator[str]:
     if problem:
         cause, _, quoted = problem.partition("\n")
         during = f" in {head.results.running}" if head.results.running else ""
-        yield reason(f"The {name} check {cause.rstrip('.')}{during}. Make it run here, or {BY_HAND}.", quoted)
+        yield lacking(
+            f"The {name} check {cause.rstrip('.')}{during}", quoted, f"Make it run here, or {BY_HAND}."
+        )
     if rows := comparison.having("unconfirmed"):
         yield reason(
             f"In the {name} check, {_named(rows)} fails, and could not be repeated often enough to rule out "
@@ -54,8 +76,8 @@ def holds(comparison: Comparison, sources: Sources) -> Iterator[str]:
             said = text.format(tests=_named(rows))
             yield reason(f"In the {name} check, {said}", _errors(comparison, rows))
     if any(row.new == WHOLE for row in comparison.having("already_failing")):
-        cause = f"The {name} check fails at both commits, with no results to compare."
-        yield reason(f"{cause} {PROVIDE}", head.output)
+        cause = f"The {name} check fails at both commits, with no results to compare"
+        yield lacking(cause, head.output)
     elif not comparison.is_lint:
         yield from _about_the_tests(comparison)
         yield from _about_the_base(comparison, sources)
@@ -69,11 +91,12 @@ def _about_the_tests(comparison: Comparison) -> Iterator[str]:
     total = len(results.cases) + results.unnamed_passes
     explained = comparison.having("broken", "added_failing")
     if unloaded:
-        cause = f"In the {name} check, {_named(unloaded)} does not load at either commit."
-        yield reason(f"{cause} {PROVIDE}", _errors(comparison, unloaded))
+        cause = f"In the {name} check, {_named(unloaded)} does not load at either commit"
+        yield lacking(cause, _errors(comparison, unloaded))
     if len(hopeless) > MOST_THAT_CANNOT_PASS * total:
-        cause = f"{len(hopeless):,} of the {name} check's {counted(total, 'test')} cannot pass here."
-        yield reason(f"{cause} {PROVIDE}", _errors(comparison, hopeless))
+        cause = f"{len(hopeless):,} of the {name} check's {counted(total, 'test')} cannot pass here"
+        texts = "\n".join(comparison.head.case(row.new).text for row in hopeless[:5])
+        yield lacking(cause, texts, quoted=_errors(comparison, hopeless))
     elif not results.passes and (results.sessions or comparison.base.results.sessions):
         if not (unloaded or explained):
             step = f"Make its tests run, or {BY_HAND}."

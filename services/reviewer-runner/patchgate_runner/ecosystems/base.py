@@ -3,14 +3,15 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from patchgate_runner.config.file import Check
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.results import CaseId, Results
+from patchgate_runner.ecosystems.ci import CiRun
+from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.formats.events import Event
 
 # Where a workspace has what records a run: `records`, and in `shims` what stands in front of programs.
@@ -22,24 +23,27 @@ Selection = Collection[CaseId] | None
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """A commit's paths, and the text of those that an ecosystem asked for."""
+class Plan:
+    """One way to test a project. Its commands run in the project's folder."""
 
-    paths: Collection[str]
-    texts: Mapping[str, str]
-
-    def table(self, path: str, load: Callable[[str], Any]) -> dict[str, Any]:
-        """A manifest that cannot be read is for its own tool to complain about, in the sandbox."""
-        try:
-            loaded = load(self.texts.get(path, ""))
-        except (ValueError, RecursionError):
-            return {}
-        return loaded if isinstance(loaded, dict) else {}
+    checks: Sequence[Check]
+    # The commands for a commit, which follow that commit's own manifests.
+    setup: Callable[[Snapshot], list[str]] = lambda commit: []
+    # For the Docker sandbox. None is the default image.
+    image: str | None = None
+    services: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    # What it leaves out, as a sentence for the review.
+    caveat: str = ""
 
 
 class Ecosystem:
-    # For the Docker sandbox. None is the default image.
-    image: str | None = None
+    name = ""
+    # The names of files that mark a project's folder, and the paths under it whose text `plans` needs.
+    manifest = telling = NOTHING
+    # Whether a project's tests include those of the projects in its folders.
+    covers_nested = True
+    suffixes: tuple[str, ...] = ()
     test_paths: Sequence[str] = ()
     # Commands whose results `read` knows, those of them that stop at the first failure, and linters.
     runner = fails_fast = linter = NOTHING
@@ -47,14 +51,18 @@ class Ecosystem:
     build_folders: Sequence[str] = ()
 
     def telling_files(self, paths: Collection[str]) -> list[str]:
-        """The files whose text `detect` and `setup` need."""
+        return list(filter(self.telling.fullmatch, paths))
+
+    def starts_tests(self, command: str) -> bool:
+        """Whether this command of a CI job tests a project of this kind."""
+        return bool(self.runner.search(command))
+
+    def plans(self, commits: Sequence[Snapshot], ci: CiRun | None) -> list[Plan]:
+        """The ways to test the first commit's project that suit all the commits, the likeliest first."""
         return []
 
-    def detect(self, commits: Sequence[Snapshot]) -> Check | None:
-        """The check that the first commit has, in a form that can run at all of them."""
-        return None
-
-    def setup(self, commit: Snapshot, check: Check) -> list[str]:
+    def depends_on(self, commit: Snapshot) -> list[str]:
+        """The repository's other folders that the project is built from."""
         return []
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
@@ -88,12 +96,6 @@ def shim(program: str, selection: Sequence[str]) -> dict[str, str]:
         f"real=$(PATH=$without_us command -v {program})\nselection={shlex.quote(shlex.join(selection))}\n"
     )
     return {f"{PROBES}/shims/{program}": header + probe(f"{program}.sh")}
-
-
-def at(table: Any, *keys: str) -> Any:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
 
 
 def command(*names: str) -> re.Pattern[str]:

@@ -1,45 +1,156 @@
-"""Checks and setup for a repository that does not state its own."""
+"""Finds the projects of a repository that does not state its own checks."""
 
-from collections.abc import Collection, Sequence
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from patchgate_runner.config import workflows
 from patchgate_runner.config.file import Check, Config
-from patchgate_runner.ecosystems.base import Ecosystem, Snapshot
+from patchgate_runner.core.projects import is_inside
+from patchgate_runner.ecosystems import ci
+from patchgate_runner.ecosystems.base import Ecosystem, Plan
 from patchgate_runner.ecosystems.registry import ECOSYSTEMS
+from patchgate_runner.ecosystems.snapshot import Snapshot
+
+MOST_PROJECTS = 30
+_DEEPEST, _MOST_SCRIPTS = 3, 100
+_NO_PROJECT = re.compile(
+    r"(?:^|/)(?:\..*|_.*|docs?|examples?|samples?|demos?|tests?|testing|testdata|e2e|fixtures|templates?|node_modules"
+    r"|vendor|third[_-]party|bench\w*|fuzz|scripts|tools|website|.*\{.*)(?:/|$)"
+)
+_SCRIPT = re.compile(r"(?:[\w.-]+/){0,2}(?:scripts?/[\w.-]+|[\w.-]+\.sh|Makefile)")
+_PROSE = re.compile(r"\.(?:md|rst|png|svg|jpe?g)$|^docs?/|^\.github/|^LICEN[CS]E")
 
 
 @dataclass(frozen=True)
-class Detected:
+class Found:
     ecosystem: Ecosystem
-    check: Check
-    # Only the head has what it tests.
+    folder: str
+    plans: list[Plan]
+    # Only the head has it.
     is_new: bool
+    depends_on: list[str]
+
+    @property
+    def name(self) -> str:
+        return (
+            f"{self.folder} ({self.ecosystem.name})" if self.folder else f"the {self.ecosystem.name} project"
+        )
+
+    def checks(self, plan: Plan) -> list[Check]:
+        placed = [{"name": f"{self.folder} {check.name}"[-80:], "cwd": self.folder} for check in plan.checks]
+        return [
+            check.model_copy(update=more if self.folder else {})
+            for check, more in zip(plan.checks, placed, strict=True)
+        ]
+
+    def setup(self, plan: Plan, commit: Snapshot) -> list[str]:
+        enter = f"cd {shlex.quote(self.folder)} || exit; " if self.folder else ""
+        return [enter + command for command in plan.setup(commit.within(self.folder))]
 
 
 def telling_files(paths: Collection[str]) -> list[str]:
     """The files whose text a snapshot needs."""
-    return [path for ecosystem in ECOSYSTEMS for path in ecosystem.telling_files(paths) if path in paths]
-
-
-def detect(base: Snapshot, head: Snapshot) -> list[Detected]:
-    """The head can add a check, or need more of one. It cannot take one away."""
-    return [
-        Detected(ecosystem, check, is_new=old is None)
+    root = Snapshot(paths, {})
+    about_ci = [
+        path for path in paths if workflows.WORKFLOW.fullmatch(path) or workflows.COMPOSE.fullmatch(path)
+    ]
+    scripts = list(filter(_SCRIPT.fullmatch, paths))[:_MOST_SCRIPTS] if about_ci else []
+    own = [
+        posixpath.join(folder, path)
         for ecosystem in ECOSYSTEMS
-        if (check := (old := ecosystem.detect([base, head])) or ecosystem.detect([head]))
+        for folder in _folders(ecosystem, paths)
+        for path in ecosystem.telling_files(root.within(folder).paths)
+    ]
+    return list(dict.fromkeys([*about_ci, *scripts, *own]))
+
+
+def detect(base: Snapshot, head: Snapshot) -> list[Found]:
+    """The head can add a project, or need more for one. It cannot take one away, and CI is the base's."""
+    runs = ci.runs_in(workflows.jobs_in(base.texts), base)
+    found = [each for ecosystem in ECOSYSTEMS for each in _projects(ecosystem, base, head, runs)]
+    tested = [each for each in found if ci.testing(runs, each.folder, each.ecosystem.starts_tests)]
+    return [each for each in found if each in tested or not _serves_another(each, found, base)]
+
+
+def affected(found: Sequence[Found], changed: Collection[str]) -> list[Found]:
+    """A file in no project's folder, such as a shared lock file, may matter to any of them."""
+    unplaced = (
+        path for path in changed if not any(is_inside(path, each.folder) for each in found if each.folder)
+    )
+    if not all(map(_PROSE.search, unplaced)):
+        return list(found)
+    return [
+        each
+        for each in found
+        if any(is_inside(path, folder) for path in changed for folder in (each.folder, *each.depends_on))
     ]
 
 
-def setup_at(commit: Snapshot, detected: Sequence[Detected]) -> list[str]:
-    return [line for each in detected for line in each.ecosystem.setup(commit, each.check)]
+def as_config(commit: Snapshot, chosen: Sequence[tuple[Found, Plan]]) -> Config:
+    """With several projects, each check states what its own needs."""
+    if len(chosen) == 1:
+        [(found, plan)] = chosen
+        shared = {"image": plan.image, "setup": found.setup(plan, commit), "services": list(plan.services)}
+        return Config.model_validate(shared | {"env": dict(plan.env), "checks": found.checks(plan)})
+    checks = []
+    for found, plan in chosen:
+        own = {
+            "image": plan.image,
+            "setup": found.setup(plan, commit),
+            "services": list(plan.services) or None,
+        }
+        checks += [
+            check.model_copy(update=own | {"env": {**plan.env, **check.env}}) for check in found.checks(plan)
+        ]
+    return Config(checks=checks)
 
 
-def image_for(detected: Sequence[Detected]) -> str | None:
-    """The default image has Python, and so have the images of the other languages."""
-    return next((each.ecosystem.image for each in detected if each.ecosystem.image), None)
+def _folders(ecosystem: Ecosystem, paths: Collection[str]) -> list[str]:
+    """The outermost first. The root is always among them, since a few tests need no manifest."""
+    marked = (posixpath.split(path) for path in paths if path.count("/") <= _DEEPEST)
+    folders = {folder for folder, name in marked if ecosystem.manifest.fullmatch(name)}
+    kept = (folder for folder in {"", *folders} if not _NO_PROJECT.search(folder))
+    return sorted(kept, key=lambda folder: (folder.count("/"), folder))[:MOST_PROJECTS]
 
 
-def as_config(commit: Snapshot) -> Config:
-    detected = detect(commit, commit)
-    checks = [each.check for each in detected]
-    return Config(image=image_for(detected), setup=setup_at(commit, detected), checks=checks)
+def _projects(
+    ecosystem: Ecosystem, base: Snapshot, head: Snapshot, runs: Sequence[ci.CiRun]
+) -> Iterator[Found]:
+    folders = _folders(ecosystem, dict.fromkeys([*base.paths, *head.paths]))
+    taken: list[str] = []
+    for folder in folders:
+        run = ci.testing(runs, folder, ecosystem.starts_tests)
+        if not run and ecosystem.covers_nested and any(is_inside(folder, outer) for outer in taken):
+            continue
+        old, new = base.within(folder), head.within(folder)
+        inner = [each for each in folders if each != folder and is_inside(each, folder)]
+        if not run and inner and not _has_tests_of_its_own(ecosystem, old, inner):
+            continue
+        if plans := (known := ecosystem.plans([old, new], run)) or ecosystem.plans([new], run):
+            taken.append(folder)
+            yield Found(
+                ecosystem, folder, plans, not known, [*ecosystem.depends_on(old), *ecosystem.depends_on(new)]
+            )
+
+
+def _has_tests_of_its_own(ecosystem: Ecosystem, commit: Snapshot, inner: Sequence[str]) -> bool:
+    """False for the root of a workspace, whose members are the projects."""
+    outside = [
+        path for path in commit.paths if not any(is_inside(commit.beside(path), each) for each in inner)
+    ]
+    return bool(
+        ecosystem.plans([Snapshot(dict.fromkeys(outside), commit.texts, commit.folder, commit.whole)], None)
+    )
+
+
+def _serves_another(one: Found, found: Sequence[Found], base: Snapshot) -> bool:
+    """True for what CI does not test and is only part of another project: an extension, or a stray script."""
+    commit = base.within(one.folder)
+    others = [each for each in found if each is not one and each.folder == one.folder]
+    is_stray = not any(map(one.ecosystem.manifest.fullmatch, commit.paths))
+    builds_it = re.search(r"maturin|setuptools[-_]rust", base.texts.get("pyproject.toml", ""))
+    is_extension = one.ecosystem.name == "Rust" and builds_it and len(found) > 1
+    return bool(is_extension or (is_stray and any(each.ecosystem.name in ("Go", "Rust") for each in others)))

@@ -9,24 +9,35 @@ from patchgate_runner.core.change import HOME
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.matching import family
 from patchgate_runner.core.results import Results
-from patchgate_runner.ecosystems.base import Ecosystem, Selection, Snapshot, command, shim
+from patchgate_runner.ecosystems.base import Ecosystem, Plan, Selection, command, shim
+from patchgate_runner.ecosystems.ci import CiRun
+from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.formats import events, go_test
 
 
 class Go(Ecosystem):
-    image = "golang:1"
+    name = "Go"
+    manifest = telling = re.compile(r"go\.mod")
+    covers_nested = False
+    suffixes = (".go",)
     test_paths = ("*_test.go", "testdata/")
     runner = command("go test")
     fails_fast = re.compile(r"go test .*-failfast")
     linter = command("go vet", "golangci-lint", "staticcheck", "gofmt")
     build_folders = (f"{HOME}/.cache/go-build",)
 
-    def detect(self, commits: Sequence[Snapshot]) -> Check | None:
-        return Check(name="go", run="go test -count=1 ./...") if "go.mod" in commits[0].paths else None
+    def plans(self, commits: Sequence[Snapshot], ci: CiRun | None) -> list[Plan]:
+        if "go.mod" not in commits[0].paths:
+            return []
+        test = next((each for each in ci.commands if self.starts_tests(each.text)), None) if ci else None
+        tags = re.search(r"-tags[= ][\"']?([\w,]+)", test.text) if test else None
+        check = Check(name="go", run=f"go test -count=1 {f'-tags={tags[1]} ' if tags else ''}./...")
+        env = {**ci.service_variables, **test.variables} if ci and test else {}
+        return [Plan([check], _setup, "golang:1", list(ci.job.services) if ci else (), env)]
 
-    def setup(self, commit: Snapshot, check: Check) -> list[str]:
-        needed = "go.sum" in commit.paths and "vendor/modules.txt" not in commit.paths
-        return ["go mod download"] if needed else []
+    def depends_on(self, commit: Snapshot) -> list[str]:
+        paths = re.findall(r"=> (\.\.?/\S*)", commit.texts.get("go.mod", ""))
+        return [commit.beside(path) for path in paths]
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
         # Whatever reads its usual output must go on getting that.
@@ -48,3 +59,9 @@ class Go(Ecosystem):
         if not results.having("passed"):
             results.unnamed_passes = len(re.findall(r"^ok +\t(?!.*no tests to run)", output, re.MULTILINE))
         return results
+
+
+def _setup(commit: Snapshot) -> list[str]:
+    return (
+        ["go mod download"] if "go.sum" in commit.paths and "vendor/modules.txt" not in commit.paths else []
+    )

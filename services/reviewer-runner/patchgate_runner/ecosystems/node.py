@@ -2,20 +2,24 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from patchgate_runner.config.file import Check
 from patchgate_runner.core.change import CHECKOUT
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.results import Results, merged
-from patchgate_runner.ecosystems.base import PROBES, Ecosystem, Selection, Snapshot, at, command, probe, shim
+from patchgate_runner.ecosystems.base import PROBES, Ecosystem, Plan, Selection, command, probe, shim
+from patchgate_runner.ecosystems.ci import CiRun
+from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats import events, text
 
 _TEST = re.compile(r"(?:^test/.*|[._-]test)\.[cm]?js$")
 
 
 class Node(Ecosystem):
-    image = "node:22"
+    name = "Node"
+    manifest = telling = re.compile(r"package\.json")
+    suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts")
     test_paths = (
         *("__tests__/", "__snapshots__/", "__mocks__/", "*.test.*", "*.spec.*", "test.js", "test.[cm]js"),
         *("*-test.*js", "test-*.*js", "jest.config.*", "vitest.config.*", ".mocharc.*", "*.snapshot"),
@@ -23,22 +27,19 @@ class Node(Ecosystem):
     runner = re.compile(r"(?<![\w.-])node (?:\S+ )*?--test(?!\S)")
     linter = command("eslint", "tsc", "prettier", "biome", "stylelint", "oxlint")
 
-    def telling_files(self, paths: Collection[str]) -> list[str]:
-        return ["package.json"]
+    def starts_tests(self, command: str) -> bool:
+        return bool(self.runner.search(command) or re.search(r"\b(?:jest|vitest|mocha|ava)\b", command))
 
-    def detect(self, commits: Sequence[Snapshot]) -> Check | None:
+    def plans(self, commits: Sequence[Snapshot], ci: CiRun | None) -> list[Plan]:
         commit = commits[0]
         script = at(commit.table("package.json", json.loads), "scripts", "test")
         if isinstance(script, str) and "no test specified" not in script:
-            return Check(name="node", run=f"{_installer(commit)[0]} test")
-        if "package.json" in commit.paths and any(map(_TEST.search, commit.paths)):
-            return Check(name="node", run="node --test")
-        return None
-
-    def setup(self, commit: Snapshot, check: Check) -> list[str]:
-        package = commit.table("package.json", json.loads)
-        needed = any(package.get(key) for key in ("dependencies", "devDependencies", "workspaces"))
-        return [" ".join(_installer(commit))] if needed else []
+            run = f"{_installer(commit)[0]} test"
+        elif "package.json" in commit.paths and any(map(_TEST.search, commit.paths)):
+            run = "node --test"
+        else:
+            return []
+        return [Plan([Check(name="node", run=run)], _setup, "node:22")]
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
         files = sorted({test.file for test in selection or ()})
@@ -50,6 +51,12 @@ class Node(Ecosystem):
 
     def read_text(self, output: str) -> Results:
         return merged([text.tap(output), text.node_spec(output)])
+
+
+def _setup(commit: Snapshot) -> list[str]:
+    package = commit.table("package.json", json.loads)
+    needed = any(package.get(key) for key in ("dependencies", "devDependencies", "workspaces"))
+    return [" ".join(_installer(commit))] if needed else []
 
 
 def _installer(commit: Snapshot) -> tuple[str, str]:

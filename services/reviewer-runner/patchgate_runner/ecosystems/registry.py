@@ -3,7 +3,7 @@
 from patchgate_runner.ecosystems.base import Ecosystem
 from patchgate_runner.ecosystems.go import Go
 from patchgate_runner.ecosystems.node import Node
-from patchgate_runner.ecosystems.python import Python
+from patchgate_runner.ecosystems.python.ecosystem import Python
 from patchgate_runner.ecosystems.rust import Rust
 
 ECOSYSTEMS: tuple[Ecosystem, ...] = (Python(), Node(), Go(), Rust())

@@ -1,16 +1,24 @@
 """Rust: `cargo test`, which on a stable toolchain has only its printed output."""
 
 import re
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from patchgate_runner.config.file import Check
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.matching import family
 from patchgate_runner.core.results import Results
-from patchgate_runner.ecosystems.base import Ecosystem, Selection, Snapshot, command, shim
+from patchgate_runner.ecosystems.base import Ecosystem, Plan, Selection, command, shim
+from patchgate_runner.ecosystems.ci import CiRun
+from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats import text
 
+_RUN = "cargo test --offline --workspace --no-fail-fast"
+_TESTS = re.compile(r"\bcargo (?:\+\S+ )?(?:hack (?:\S+ )*?)?(?:test|nextest run|llvm-cov|tarpaulin)\b")
+_NEEDS_NIGHTLY = re.compile(
+    r"nightly|unstable|bench|simd|specialization|rustc|^_|doc|fuzz|^(?:release_)?max_level"
+)
 # An item under #[cfg(test)] or #[test], closed in the first column.
 _INLINE_TESTS = re.compile(
     rb"^#\[(?:cfg\((?:all\()?test\b.*|test\]\r?)\n(?:#\[.*\n)*(?:pub\S* )?(?:mod|fn) .*\{\r?\n"
@@ -20,19 +28,42 @@ _INLINE_TESTS = re.compile(
 
 
 class Rust(Ecosystem):
-    image = "rust:1"
+    name = "Rust"
+    manifest = re.compile(r"Cargo\.toml")
+    telling = re.compile(r"(?:[\w-]+/){0,2}Cargo\.toml")
+    suffixes = (".rs",)
     test_paths = ("tests.rs", "*_test.rs", "*_tests.rs", "*.snap")
     runner = command(r"cargo (?:\+\S+ )?test")
     fails_fast = re.compile(r"cargo (?:\+\S+ )?test(?!.*--no-fail-fast)")
     linter = command("cargo clippy", "cargo fmt", "rustfmt")
     build_folders = ("target/debug", "target/release")
 
-    def detect(self, commits: Sequence[Snapshot]) -> Check | None:
-        check = Check(name="cargo", run="cargo test --offline --workspace --no-fail-fast")
-        return check if "Cargo.toml" in commits[0].paths else None
+    def starts_tests(self, command: str) -> bool:
+        return bool(_TESTS.search(command))
 
-    def setup(self, commit: Snapshot, check: Check) -> list[str]:
-        return ["cargo fetch"] if "Cargo.toml" in commit.paths else []
+    def plans(self, commits: Sequence[Snapshot], ci: CiRun | None) -> list[Plan]:
+        if "Cargo.toml" not in commits[0].paths:
+            return []
+        test = next((each for each in ci.commands if self.starts_tests(each.text)), None) if ci else None
+        env = {**ci.service_variables, **test.variables} if ci and test else {}
+        plan = Plan(
+            [Check(name="cargo", run=_RUN)], _setup, "rust:1", list(ci.job.services) if ci else (), env
+        )
+        every = [name for name in _features(commits[0]) if all(name in _features(each) for each in commits)]
+        plans = []
+        for options in dict.fromkeys(
+            _feature_options(every, [each.text for each in ci.commands] if ci else [])
+        ):
+            check = Check(name="cargo with features", run=f"{_RUN} {options}")
+            plans.append(replace(plan, checks=[*plan.checks, check]))
+        caveat = "Only the crate's default features were built and tested." if every else ""
+        return [*plans, replace(plan, caveat=caveat)]
+
+    def depends_on(self, commit: Snapshot) -> list[str]:
+        return [
+            commit.beside(path)
+            for path in re.findall(r'path *= *"(\.\./[^"]*)"', commit.texts.get("Cargo.toml", ""))
+        ]
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
         # A documentation test is named by its file and item, of which a filter can hold one.
@@ -53,3 +84,30 @@ class Rust(Ecosystem):
         # Blank lines take the place of the old tests, so that the code keeps its line numbers.
         bare = _INLINE_TESTS.sub(lambda item: b"\n" * item[0].count(b"\n"), code)
         return b"\n".join([bare, *tests]), bare.count(b"\n")
+
+
+def _setup(commit: Snapshot) -> list[str]:
+    return ["cargo fetch"] if "Cargo.toml" in commit.paths else []
+
+
+def _features(commit: Snapshot) -> list[str]:
+    """Those of the crate, or of the workspace's members."""
+    root = commit.table("Cargo.toml", tomllib.loads)
+    members = [str(each).partition("*")[0] for each in at(root, "workspace", "members") or ()]
+    paths = ["Cargo.toml", *(path for path in commit.texts if path.startswith(tuple(members)))]
+    tables = (at(commit.table(path, tomllib.loads), "features") for path in paths)
+    return sorted({name for table in tables if isinstance(table, dict) for name in table} - {"default"})
+
+
+def _feature_options(every: Sequence[str], commands: Sequence[str]) -> Iterator[str]:
+    """The features that CI tests, all at once. Then those that a stable compiler is likely to build."""
+    named: list[str] = []
+    for line in filter(_TESTS.search, commands):
+        left_out = ",".join(re.findall(r"--(?:exclude-features|skip)[= ](\S+)", line)).split(",")
+        if re.search(r"--(?:all-features|feature-powerset|each-feature)", line):
+            named += [name for name in every if name not in left_out]
+        for listed in re.findall(r"""(?:--features|-F)[= ](?:"([^"]*)"|'([^']*)'|(\S+))""", line):
+            named += [name for name in re.split("[, ]", "".join(listed)) if name in every]
+    for names in (named, [name for name in named or every if not _NEEDS_NIGHTLY.search(name)]):
+        if names:
+            yield f"--features={','.join(sorted(set(names)))}"

@@ -1,13 +1,13 @@
 """Replays reproductions, each time in a clean checkout that the model has never touched."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from patchgate_contracts.report import Finding, Reproduction
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.checks import CheckRun, CheckSpec
 from patchgate_runner.core.proof import Proof, flaw, judge, passed, transcript, with_lines_replaced
-from patchgate_runner.execution.executor import Executor, Overlay, Target
-from patchgate_runner.execution.suite import Suite
+from patchgate_runner.execution.executor import Overlay, Target
+from patchgate_runner.execution.suite import Suite, suite_for
 from patchgate_runner.git.repository import GitRepository
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.telemetry import span
@@ -16,17 +16,24 @@ REPLAY_S = 120
 
 
 class Prover:
-    def __init__(self, change: Change, repository: GitRepository, executor: Executor, suite: Suite) -> None:
-        self._change, self._repository, self._executor, self._suite = change, repository, executor, suite
+    def __init__(self, change: Change, repository: GitRepository, suites: Sequence[Suite]) -> None:
+        self._change, self._repository, self._suites = change, repository, suites
 
     async def replay(
-        self, reproduction: Reproduction, commit: str, *, repeat: int = 0, edits: Mapping[str, bytes] = {}
+        self,
+        reproduction: Reproduction,
+        path: str | None,
+        commit: str,
+        *,
+        repeat: int = 0,
+        edits: Mapping[str, bytes] = {},
     ) -> CheckRun:
         files = {path: text.encode() for path, text in reproduction.files.items()} | dict(edits)
         target = Target(commit, f"at {commit[:7]}", Overlay(files))
         check = CheckSpec("a reproduction", reproduction.command, kind="script", timeout_s=REPLAY_S)
         with span("replay"):
-            return (await self._executor.execute(target, [check], repeat=repeat))[check.name]
+            executor = suite_for(self._suites, [path or ""]).executor
+            return (await executor.execute(target, [check], repeat=repeat))[check.name]
 
     async def prove(self, reproduction: Reproduction, path: str | None) -> Proof:
         """`path` is the file that is said to hold the defect."""
@@ -35,11 +42,15 @@ class Prover:
         secret = "it holds something that looks like a secret" if any(redact(t) != t for t in texts) else None
         if problem := flaw(reproduction, change) or secret:
             return Proof("inconclusive", f"The reproduction was not run: {problem}.")
-        head = await self.replay(reproduction, change.head)
+        head = await self.replay(reproduction, path, change.head)
         if passed(head):
             return Proof("passes", "The reproduction passes at the head.", transcript(head))
-        proof = judge(reproduction, head, await self.replay(reproduction, change.merge_base), change, path)
-        if proof.result == "reproduced" and passed(await self.replay(reproduction, change.head, repeat=1)):
+        proof = judge(
+            reproduction, head, await self.replay(reproduction, path, change.merge_base), change, path
+        )
+        if proof.result == "reproduced" and passed(
+            await self.replay(reproduction, path, change.head, repeat=1)
+        ):
             return Proof("inconclusive", "The reproduction fails only some of the time.", proof.evidence)
         return proof
 
@@ -53,7 +64,7 @@ class Prover:
                 return "its file could not be read"
             first = finding.start_line or finding.line
             edit = {path: with_lines_replaced(content, first, finding.line, finding.suggestion)}
-            if not passed(await self.replay(finding.reproduction, head, edits=edit)):
+            if not passed(await self.replay(finding.reproduction, path, head, edits=edit)):
                 return "the reproduction still fails with it"
-            broken = await self._suite.broken_by(edit)
+            broken = [name for suite in self._suites for name in await suite.broken_by(edit)]
         return f"it breaks {', '.join(broken)}" if broken else None

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchgate_runner.core.change import Change
-from patchgate_runner.core.checks import CheckRun, CheckSpec
+from patchgate_runner.core.checks import CheckRun
 from patchgate_runner.core.comparison import Comparison, compare, excused
 from patchgate_runner.core.lint import new_results
 from patchgate_runner.core.placement import FailureLocator
+from patchgate_runner.core.projects import Project, Recipe, is_inside
 from patchgate_runner.core.results import CaseId, Results
 from patchgate_runner.core.sources import Sources, Version
 from patchgate_runner.core.wording import counted
+from patchgate_runner.ecosystems.registry import ECOSYSTEMS
 from patchgate_runner.execution.baseline import baseline
 from patchgate_runner.execution.executor import Executor, Overlay, Target
 from patchgate_runner.execution.overlays import TestFiles
@@ -38,7 +40,8 @@ class Compared:
 class Suite:
     def __init__(
         self,
-        checks: Sequence[CheckSpec],
+        project: Project,
+        recipe: Recipe,
         *,
         change: Change,
         repository: GitRepository,
@@ -48,21 +51,21 @@ class Suite:
         ci_passed: bool,
         log: Log,
     ) -> None:
-        self.checks, self.test_files = checks, test_files
+        self.project, self.recipe, self.checks, self.test_files = project, recipe, recipe.checks, test_files
         self.base, self.head = (
             Target(change.merge_base, "at the merge base"),
             Target(change.head, "at the head"),
         )
-        self._change, self._repository, self._executor = change, repository, executor
+        self._change, self._repository, self.executor = change, repository, executor
         self._cache_dir, self._ci_passed, self._log = cache_dir, ci_passed, log
         self._compared: Compared | None = None
+        self._baseline: dict[str, CheckRun] | None = None
 
     async def compared(self) -> Compared:
         if self._compared is None:
-            old = [check for check in self.checks if not check.is_new]
             for check in self.checks:
                 self._log(f"Running {check.name}: {check.shown}")
-            head, base = await together([self._executor.execute(self.head, self.checks), self._baseline(old)])
+            head, base = await together([self.executor.execute(self.head, self.checks), self.baseline()])
             sources = await self._sources(head)
             comparisons = []
             for check in self.checks:
@@ -81,9 +84,7 @@ class Suite:
         limit_s = _SLOWER * max(comparison.base.seconds, comparison.head.seconds) + _SLACK_S
         before = [] if check.standalone else self.checks[: self.checks.index(check)]
         limited = replace(check, timeout_s=min(limit_s, check.timeout_s or limit_s))
-        return (await self._executor.execute(target, [*before, limited], only=only, repeat=repeat))[
-            check.name
-        ]
+        return (await self.executor.execute(target, [*before, limited], only=only, repeat=repeat))[check.name]
 
     def repeats(self, comparison: Comparison, target: Target) -> Repeats:
         """`target` is what the comparison holds against the merge base."""
@@ -96,7 +97,7 @@ class Suite:
     async def broken_by(self, files: Mapping[str, bytes]) -> list[str]:
         """The checks that get worse with these files. One that cannot run with them vouches for nothing."""
         target, broken = Target(self.head.commit, "with a suggestion", Overlay(files)), []
-        runs = await self._executor.execute(target, self.checks)
+        runs = await self.executor.execute(target, self.checks)
         for first in (await self.compared()).comparisons:
             run = runs[first.check.name]
             worse = compare(first.check, first.head, run).having("broken", "added_failing", "removed")
@@ -105,9 +106,11 @@ class Suite:
                 broken.append(first.check.name)
         return broken
 
-    async def _baseline(self, checks: Sequence[CheckSpec]) -> dict[str, CheckRun]:
-        folder = self._cache_dir / "baseline"
-        return await baseline(self._executor, self.base, checks, folder, self._log) if checks else {}
+    async def baseline(self) -> dict[str, CheckRun]:
+        checks, folder = [check for check in self.checks if not check.is_new], self._cache_dir / "baseline"
+        if checks and self._baseline is None:
+            self._baseline = await baseline(self.executor, self.base, checks, folder, self._log)
+        return self._baseline or {}
 
     async def _settled(self, comparison: Comparison, sources: Sources) -> Comparison:
         if comparison.head.unusable:
@@ -145,3 +148,17 @@ class Suite:
             contents = await self._repository.read(await self._repository.tree(commit), paths)
             versions.append(Version({path: text.decode(errors="replace") for path, text in contents.items()}))
         return Sources(self._change, versions[0], versions[1], self.test_files.is_test)
+
+
+def suite_for(suites: Sequence[Suite], paths: Sequence[str]) -> Suite:
+    """That of the innermost project which holds most of these files, and is in their language."""
+
+    def claim(suite: Suite) -> tuple[int, int, int]:
+        inside = [path for path in paths if is_inside(path, suite.project.folder)]
+        steps = [step.text for check in suite.checks for step in check.steps]
+        suffixes = tuple(
+            s for each in ECOSYSTEMS if any(map(each.starts_tests, steps)) for s in each.suffixes
+        )
+        return sum(path.endswith(suffixes) for path in inside), len(inside), len(suite.project.folder)
+
+    return max(suites, key=claim)

@@ -1,11 +1,13 @@
-"""Hands out the workspaces of one review: a sandbox, a commit checked out in it, and setup's result."""
+"""Hands out the workspaces of one project: a sandbox, a commit checked out in it, and setup's result."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from patchgate_runner.core.projects import Recipe
 from patchgate_runner.execution.checkout import check_out, object_folders
 from patchgate_runner.execution.setup.cache import Shelf
 from patchgate_runner.execution.setup.preparation import Preparation
@@ -15,94 +17,73 @@ from patchgate_runner.sandbox.protocol import Grants, Log
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace, empty_workspace
 
 
-class Workbench:
-    def __init__(
-        self, sandbox: Sandbox, repository: GitRepository, image: str | None, merge_base: str
-    ) -> None:
-        self._sandbox, self._repository, self._image, self._merge_base = (
-            sandbox,
-            repository,
-            image,
-            merge_base,
-        )
-        self.at_base: Preparation | None = None
-        self.elsewhere: Preparation | None = None
+@dataclass(frozen=True)
+class Site:
+    """What all the workbenches of one review share."""
 
-    def preparation(self, commit: str) -> Preparation | None:
-        return self.at_base if commit == self._merge_base else self.elsewhere
+    sandbox: Sandbox
+    repository: GitRepository
+    merge_base: str
+    # It belongs to one repository.
+    cache_dir: Path
+    # Names the pull request.
+    scope: str
+    log: Log
+
+
+class Workbench:
+    def __init__(self, site: Site, recipe: Recipe) -> None:
+        self._site, self._recipe = site, recipe
+        operators = recipe.image_is_a_guess and "sandbox_image" in site.sandbox.settings.model_fields_set
+        self._image = None if operators else recipe.image
+        self.preparation = Preparation(
+            recipe,
+            history=site.repository,
+            merge_base=site.merge_base,
+            shelf=self._shelf,
+            check_out=self.check_out,
+            settings=site.sandbox.settings,
+            log=site.log,
+        )
+
+    def close(self) -> None:
+        self.preparation.close()
 
     async def environment(self, commit: str) -> str:
         """Changes whenever what a workspace has beside the commit does. Raises SetupFailed."""
-        sandbox, preparation = self._sandbox, self.preparation(commit)
-        built = await preparation.prepare(commit) if preparation else None
-        return repr(
-            (sandbox.name, await sandbox.system(self._image), sandbox.toolchains, sandbox.settings, built)
-        )
+        built = await self.preparation.prepare(commit) if self.preparation.commands(commit) else None
+        return repr((await self._system(), self._site.sandbox.settings, self._recipe.services, built))
 
     @asynccontextmanager
     async def open(
         self, commit: str, *, prepared: bool = True, grants: Grants | None = None
     ) -> AsyncIterator[SupervisedWorkspace]:
         """With `prepared`, the repository's setup has been applied, or SetupFailed is raised."""
-        commit = await self._repository.commit_id(commit)
+        commit = await self._site.repository.commit_id(commit)
         grants = grants or Grants()
-        preparation = self.preparation(commit) if prepared else None
-        if preparation:
-            await preparation.prepare(commit)
+        if prepared := prepared and bool(self.preparation.commands(commit)):
+            await self.preparation.prepare(commit)
         bridges = {port: partial(asyncio.open_unix_connection, path) for port, path in grants.bridges.items()}
         async with self.check_out(commit, bridges, grants.mounts) as workspace:
-            if preparation:
-                await preparation.apply(commit, workspace)
+            if prepared:
+                await self.preparation.apply(commit, workspace)
             yield workspace
 
     @asynccontextmanager
     async def check_out(
         self, commit: str, bridges: Mapping[int, Connect], mounts: Mapping[str, Path] | None = None
     ) -> AsyncIterator[SupervisedWorkspace]:
-        git_dir = self._repository.git_dir
+        git_dir = self._site.repository.git_dir
         plan = Plan(self._image, object_folders(git_dir), mounts or {}, bridges)
-        async with empty_workspace(self._sandbox, plan) as workspace:
+        async with empty_workspace(self._site.sandbox, plan) as workspace:
             await check_out(workspace, git_dir, commit)
+            workspace.env = dict(self._recipe.env)
             yield workspace
 
+    async def _system(self) -> object:
+        sandbox = self._site.sandbox
+        return sandbox.name, await sandbox.system(self._image), sandbox.toolchains, self._recipe.env
 
-@asynccontextmanager
-async def open_workbench(
-    sandbox: Sandbox,
-    *,
-    git_dir: Path,
-    merge_base: str,
-    image: str | None,
-    setup: Sequence[str],
-    setup_at_base: Sequence[str] | None = None,
-    cache_dir: Path,
-    scope: str,
-    log: Log,
-) -> AsyncIterator[Workbench]:
-    """`cache_dir` belongs to one repository, and `scope` names the pull request."""
-    repository = GitRepository(git_dir)
-    merge_base = await repository.commit_id(merge_base)
-    workbench = Workbench(sandbox, repository, image, merge_base)
-    at_base = setup if setup_at_base is None else setup_at_base
-    with ExitStack() as stack:
-
-        async def prepared_by(commands: Sequence[str]) -> Preparation | None:
-            if not commands:
-                return None
-            recipe = (sandbox.name, await sandbox.system(image), sandbox.toolchains, tuple(commands))
-            preparation = Preparation(
-                commands,
-                history=repository,
-                merge_base=merge_base,
-                suits_base=commands == at_base,
-                shared=Shelf(cache_dir, recipe),
-                own=Shelf(cache_dir, recipe, scope),
-                check_out=workbench.check_out,
-                settings=sandbox.settings,
-                log=log,
-            )
-            return stack.enter_context(closing(preparation))
-
-        workbench.at_base = await prepared_by(at_base)
-        workbench.elsewhere = workbench.at_base if setup == at_base else await prepared_by(setup)
-        yield workbench
+    async def _shelf(self, commands: Sequence[str], shared: bool) -> Shelf:
+        scope = () if shared else (self._site.scope,)
+        return Shelf(self._site.cache_dir, await self._system(), tuple(commands), *scope)

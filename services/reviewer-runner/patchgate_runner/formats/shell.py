@@ -1,6 +1,7 @@
 """Reads just enough of a shell script to know its commands, and where one failing leaves out the rest."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -41,6 +42,14 @@ def steps(script: str) -> list[ShellStep]:
         for command in _commands(script)
         if (text := _KEYWORDS.sub("", command.text))
     ]
+
+
+def words(command: str) -> list[str]:
+    """Empty for a command whose quotes do not close."""
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return []
 
 
 def stopping_at_first_failure(script: str) -> str:

@@ -76,6 +76,8 @@ class SupervisedWorkspace:
     def __init__(self, supervisor: Supervisor, settings: SandboxSettings) -> None:
         self._supervisor = supervisor
         self._settings = settings
+        # For every command that is run.
+        self.env: Mapping[str, str] = {}
         self._turn = asyncio.Lock()
         self._usage = caps.Usage(running=False, tasks=0, memory_kills=0, disk_bytes=0)
 
@@ -89,7 +91,7 @@ class SupervisedWorkspace:
         keep_bytes: int = 200_000,
     ) -> Outcome:
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-        words[:0] = [f"{name}={value}" for name, value in (env or {}).items()]
+        words[:0] = [f"{name}={value}" for name, value in {**self.env, **(env or {})}.items()]
         if any("\0" in word for word in words):
             return Outcome(126, "A command cannot contain a NUL character.", 0)
         output, started = Excerpt(keep_bytes), time.monotonic()

@@ -12,7 +12,7 @@ from patchgate_runner.core.lint import new_results
 from patchgate_runner.core.results import WHOLE, Case, CaseId
 from patchgate_runner.core.stage import Label, StageResult
 from patchgate_runner.core.wording import counted, excerpt, listed
-from patchgate_runner.execution.suite import Compared
+from patchgate_runner.execution.suite import Compared, Suite
 from patchgate_runner.execution.tasks import together
 
 _SETUP = "setup"
@@ -27,54 +27,62 @@ _COUNTED: dict[Outcome, str] = {
 
 async def run(context: ReviewContext, so_far: StageResult) -> StageResult:
     result = _about_the_configuration(context)
-    compared = await context.suite.compared()
-    if (failed := await _failed_setup(context, compared)) is not None:
-        return result | failed
-    result.fixed.append(failures.digest(_SETUP))
-    for comparison in compared.comparisons:
-        result |= _of_one_check(context, compared, comparison)
+    for suite in context.suites:
+        compared = await suite.compared()
+        if (failed := await _failed_setup(context, suite, compared)) is not None:
+            result |= failed
+            continue
+        result.fixed.append(failures.digest(_SETUP, suite.project.name))
+        result.notes += filter(None, [suite.recipe.caveat])
+        for comparison in compared.comparisons:
+            result |= _of_one_check(context, compared, comparison)
     return result
 
 
 def _about_the_configuration(context: ReviewContext) -> StageResult:
-    config, result = context.config, StageResult()
-    names = {check.name for check in config.checks}
+    projects, result = context.config.projects, StageResult()
+    names = {check.name for suite in context.suites for check in suite.checks}
     result.fixed = [each.id for each in context.assignment.open_findings if each.check not in {None, *names}]
-    if not context.change.files or any(not check.is_new for check in config.checks):
+    if not context.change.files:
         return result
-    if config.trusts_ci:
+    if projects.unaffected:
+        result.notes.append(f"Not run, since this change cannot affect it: {listed(projects.unaffected)}.")
+    if context.config.trusts_ci:
         result.notes.append("This repository sets `checks = []`, so its own CI is trusted and no check ran.")
-    elif config.a_test:
+    elif projects.untested:
         result.holds.append(
-            f"This repository has tests, such as {config.a_test}, and no check that runs them. "
+            f"This repository has tests, such as {projects.untested}, and no check that runs them. "
             "Add one to .patchgate.toml (`patchgate init` writes a start), or set `checks = []` to trust CI."
         )
-    elif not config.checks:
+    elif not (names or projects.unaffected):
         result.notes.append("No check is configured or was detected. `patchgate init` writes a start.")
     return result
 
 
-async def _failed_setup(context: ReviewContext, compared: Compared) -> StageResult | None:
+async def _failed_setup(context: ReviewContext, suite: Suite, compared: Compared) -> StageResult | None:
     """It is the change's doing only if it fails again, and the merge base's, made afresh, does not."""
     head, base = context.change.head, context.change.merge_base
-    at_head, at_base = context.workbench.preparation(head), context.workbench.preparation(base)
-    if not (at_head and (error := at_head.failure(head))):
+    preparation, name = suite.executor.workbench.preparation, suite.project.name
+    if not (error := preparation.failure(head)):
         return None
-    said = str(error)
-    result = StageResult(steps=[Step(name=_SETUP, outcome="unusable", detail=said.partition("\n")[0])])
-    if not error.is_the_machines and not (at_base and at_base.failure(base)):
-        again = await together([at_head.try_afresh(head), *([at_base.try_afresh(base)] if at_base else [])])
-        if again[0] and not again[0].is_the_machines and not any(again[1:]):
-            result.findings.append(_setup_finding(context, compared, said, error.command))
-    step = "Fix that" if result.findings else "Correct `setup` in .patchgate.toml, or give it what it lacks"
-    result.omissions.append(holds.reason(f"Setup failed, so no check ran. {step}.", said))
+    said, subject = str(error), f"Setup of {name}" if len(context.suites) > 1 and name else "Setup"
+    result = StageResult(steps=[Step(name=_SETUP, outcome="unusable", detail=f"{subject} failed")])
+    if not error.is_the_machines and not preparation.failure(base):
+        at_head, at_base = await together([preparation.try_afresh(head), preparation.try_afresh(base)])
+        if at_head and not at_head.is_the_machines and not at_base:
+            result.findings.append(_setup_finding(name, compared, said, error.command))
+    cause = f"{subject} failed, so its tests did not run"
+    if result.findings:
+        result.omissions.append(f"{cause}. Fix the finding, and they will.")
+    else:
+        result.omissions.append(holds.lacking(cause, said, "Correct `setup` in .patchgate.toml."))
     return result
 
 
-def _setup_finding(context: ReviewContext, compared: Compared, said: str, command: str) -> Finding:
+def _setup_finding(name: str, compared: Compared, said: str, command: str) -> Finding:
     path, line = compared.locator.cause(CaseId(), Case("failed", said), {}) or (None, None)
     return Finding(
-        id=failures.digest(_SETUP),
+        id=failures.digest(_SETUP, name),
         severity="high",
         title="The project no longer installs or builds",
         detail="Setup works at the merge base, and fails twice with this change.",

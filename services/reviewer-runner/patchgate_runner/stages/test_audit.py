@@ -26,7 +26,7 @@ from patchgate_runner.core.results import WHOLE, Case, CaseId
 from patchgate_runner.core.stage import Label, StageResult
 from patchgate_runner.core.wording import counted, excerpt, listed
 from patchgate_runner.execution.executor import Target
-from patchgate_runner.execution.suite import Compared
+from patchgate_runner.execution.suite import Compared, Suite
 
 _OLD_TESTS, _NEW_TESTS = "test audit", "new tests"
 _MOST_NAMED_FILES = 20
@@ -38,23 +38,27 @@ _HIDDEN = (
 
 
 async def run(context: ReviewContext, so_far: StageResult) -> StageResult:
-    compared, result = await context.suite.compared(), StageResult()
-    for comparison in compared.comparisons:
-        audited: list[Audited] = []
-        if not (comparison.is_lint or comparison.head.unusable or comparison.base.unusable):
-            one = _Audit(context, compared, comparison)
-            audited = await one.run()
-            result |= one.result
-        result |= _recheck(context, compared, comparison, audited, so_far | result)
+    result = StageResult()
+    for suite in context.suites:
+        compared = await suite.compared()
+        for comparison in compared.comparisons:
+            audited: list[Audited] = []
+            if not (comparison.is_lint or comparison.head.unusable or comparison.base.unusable):
+                one = _Audit(context, suite, compared, comparison)
+                audited = await one.run()
+                result |= one.result
+            result |= _recheck(context, compared, comparison, audited, so_far | result)
     return result
 
 
 class _Audit:
     """Of one check."""
 
-    def __init__(self, context: ReviewContext, compared: Compared, comparison: Comparison) -> None:
+    def __init__(
+        self, context: ReviewContext, suite: Suite, compared: Compared, comparison: Comparison
+    ) -> None:
         self._context, self._compared, self._comparison = context, compared, comparison
-        self._suite, self._check = context.suite, comparison.check
+        self._suite, self._check = suite, comparison.check
         self._dismissed = Known(context.assignment.dismissed_findings, self._check.name)
         self.result = StageResult()
 

@@ -4,13 +4,16 @@ import asyncio
 import os
 import re
 import ssl
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 import certifi
+from uv import find_uv_bin
 
 from patchgate_runner.core.change import HOME, folders_of
+from patchgate_runner.core.wording import excerpt
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
@@ -30,7 +33,15 @@ _ENVIRONMENT = {
     **dict.fromkeys(_AUTHORITY_VARIABLES, _AUTHORITIES),
     # Downloads would only swell the result, which every workspace has to unpack.
     **{name: f"/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")},
+    "UV_TOOL_DIR": "/tmp/UV_TOOL_DIR",
+    "UV_LINK_MODE": "copy",
+    # Otherwise every workspace would compile the same modules again.
+    "UV_COMPILE_BYTECODE": "1",
 }
+_TOOLS = "/opt/patchgate"
+_WITH_TOOLS = f"""PATH={_TOOLS}:$PATH
+command -v uv >/dev/null ||
+    uv() {{ [ -d /tmp/uv ] || python3 -m pip install -q -t /tmp/uv uv; /tmp/uv/bin/uv "$@"; }}"""
 
 # Every file is dated back, so that a later access time shows a read. Reading the canary proves that it does.
 _LONG_AGO = 978307200
@@ -45,26 +56,38 @@ _MACHINE_LACKS = re.compile(
     r"|spurious network"
     r"|(?:HTTP|status|error|code|many):? E?(?:5\d\d|429|40[13])\b|name resolution|[Cc]ould not resolve host"
     r"|requires (?:a different )?(?:Python|rustc|go >=)|\.h(?:pp)?: No such file|pkg-config"
-    r"|executable not found"
+    r"|executable not found|is needed, and is not installed"
     r"|(?:command|: \d+: \S+:) not found|can't find Rust compiler|Unsupported engine"
 )
 
 
+def tools() -> dict[str, Path]:
+    """What setup can use whatever the sandbox has. Our own uv runs there only if it is Linux's."""
+    return {f"{_TOOLS}/uv": Path(find_uv_bin())} if sys.platform == "linux" else {}
+
+
 async def run_setup(
-    workspace: SupervisedWorkspace, commands: Sequence[str], proxy: Proxy, timeout_s: float, log: Log
+    workspace: SupervisedWorkspace,
+    commands: Sequence[str],
+    env: Mapping[str, str],
+    proxy: Proxy,
+    timeout_s: float,
+    log: Log,
 ) -> None:
     authorities = Path(ssl.get_default_verify_paths().cafile or certifi.where())
     await workspace.write({_AUTHORITIES: authorities.read_bytes()})
     await workspace.run(_DATE_BACK, timeout_s=_PATIENCE_S)
     for command in commands:
         log(f"setup: {command}")
-        outcome = await workspace.run(command, timeout_s=timeout_s, env=_ENVIRONMENT, keep_bytes=20_000)
+        outcome = await workspace.run(
+            f"{_WITH_TOOLS}\n{command}", timeout_s=timeout_s, env={**_ENVIRONMENT, **env}, keep_bytes=20_000
+        )
         if output := outcome.output.strip():
             log(output)
         if outcome.exit_code:
             how = f"was stopped at its {outcome.cap} cap" if outcome.cap else f"exited {outcome.exit_code}"
             raise SetupFailed(
-                "\n".join([f"`{command}` {how}.", output[-2000:], *proxy.problems]).strip(),
+                "\n".join([f"`{excerpt(command, 200)}` {how}.", output[-2000:], *proxy.problems]).strip(),
                 command=command,
                 is_the_machines=bool(outcome.cap or proxy.problems or _MACHINE_LACKS.search(output)),
             )

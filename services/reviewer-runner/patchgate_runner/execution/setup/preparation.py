@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from patchgate_runner.execution.setup.build import PROXY_PORT, pack, remove, run_setup
+from patchgate_runner.core.projects import Recipe
+from patchgate_runner.execution.setup.build import PROXY_PORT, pack, remove, run_setup, tools
 from patchgate_runner.execution.setup.cache import Result, Shelf
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
@@ -17,7 +18,9 @@ from patchgate_runner.sandbox.protocol import Log, SetupFailed
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
-CheckOut = Callable[[str, dict[int, Connect]], AbstractAsyncContextManager[SupervisedWorkspace]]
+CheckOut = Callable[
+    [str, dict[int, Connect], dict[str, Path]], AbstractAsyncContextManager[SupervisedWorkspace]
+]
 
 
 class Preparation:
@@ -29,21 +32,20 @@ class Preparation:
 
     def __init__(
         self,
-        commands: Sequence[str],
+        recipe: Recipe,
         *,
         history: GitRepository,
         merge_base: str,
-        suits_base: bool,
-        shared: Shelf,
-        own: Shelf,
+        shelf: Callable[[Sequence[str], bool], Awaitable[Shelf]],
         check_out: CheckOut,
         settings: SandboxSettings,
         log: Log,
     ) -> None:
-        self._commands = commands
+        """`shelf` takes the commands, and whether it is the shared one."""
+        self._recipe = recipe
         self._history = history
-        self._merge_base, self._suits_base = merge_base, suits_base
-        self._shared, self._own = shared, own
+        self._merge_base = merge_base
+        self._shelf = shelf
         self._check_out = check_out
         self._settings = settings
         self._log = log
@@ -57,9 +59,15 @@ class Preparation:
     def close(self) -> None:
         self._closing.close()
 
+    def commands(self, commit: str) -> Sequence[str]:
+        return self._recipe.setup_at_base if commit == self._merge_base else self._recipe.setup
+
     async def prepare(self, commit: str) -> str:
         """Returns what tells this result from any other."""
         async with self._turn:
+            # A result for the merge base gives the head its date.
+            if not self._results and (base := await self._cached(self._merge_base)):
+                self._results[self._merge_base] = base
             result = await self._result(commit)
         return f"{result.archive} {os.fstat(self._archives[result.archive].fileno()).st_mtime_ns}"
 
@@ -101,10 +109,11 @@ class Preparation:
 
     async def _cached(self, commit: str) -> Result | None:
         # The merge base is the yardstick for the head, so the pull request's code never prepares it.
-        for shelf in [self._shared] if commit == self._merge_base else [self._shared, self._own]:
+        for shared in [True] if commit == self._merge_base else [True, False]:
+            shelf = await self._shelf(self.commands(commit), shared)
             for result in await asyncio.to_thread(shelf.results):
                 if await self._suits(result.footprint, result.commit, commit) and (
-                    shelf is self._own or await self._is_in_base(result.commit)
+                    not shared or await self._is_in_base(result.commit)
                 ):
                     with suppress(FileNotFoundError):
                         self._hold(result)
@@ -114,9 +123,9 @@ class Preparation:
 
     async def _from_base(self, commit: str) -> Result | None:
         """Builds at the merge base, for all to share, unless that is known not to suit the commit."""
-        if commit == self._merge_base or not self._suits_base:
+        if commit == self._merge_base or self._recipe.setup != self._recipe.setup_at_base:
             return None
-        earlier = await asyncio.to_thread(self._shared.results)
+        earlier = await asyncio.to_thread((await self._shelf(self._recipe.setup, True)).results)
         if await self._suits(earlier[0].footprint if earlier else Footprint(), self._merge_base, commit):
             with suppress(SetupFailed):  # The pull request may be what mends it.
                 result = await self._result(self._merge_base)
@@ -145,7 +154,7 @@ class Preparation:
         return True
 
     async def _build(self, commit: str) -> Result:
-        shelf = self._shared if commit == self._merge_base else self._own
+        shelf = await self._shelf(self.commands(commit), commit == self._merge_base)
         async with shelf.turn(commit):
             if built_meanwhile := await self._cached(commit):
                 return built_meanwhile
@@ -159,9 +168,17 @@ class Preparation:
     @asynccontextmanager
     async def _set_up(self, commit: str) -> AsyncIterator[SupervisedWorkspace]:
         self._log(f"setup: running at {commit[:7]}")
+        # The head is dated as the merge base's result is, so that no new release comes between the two.
+        base = self._results.get(self._merge_base)
+        dated = await self._history.git(
+            "log", "-1", "--format=%cI", base.commit if base else self._merge_base
+        )
+        env = {"COMMIT_DATE": dated.decode().strip()}
         async with (
             aclosing(Proxy(self._settings.setup_hosts)) as proxy,
-            self._check_out(commit, {PROXY_PORT: proxy.connect}) as workspace,
+            self._check_out(commit, {PROXY_PORT: proxy.connect}, tools()) as workspace,
         ):
-            await run_setup(workspace, self._commands, proxy, self._settings.setup_timeout_s, self._log)
+            await run_setup(
+                workspace, self.commands(commit), env, proxy, self._settings.setup_timeout_s, self._log
+            )
             yield workspace

@@ -46,7 +46,9 @@ async def follow_up(context: ReviewContext, places: Places, findings: Sequence[F
         if finding.reproduction and finding.proof == "reproduced" and time.monotonic() < until:
             context.log(f"Replaying an earlier finding: {finding.title}")
             with suppress(CutShort):
-                again = await within(until, context.prover.replay(finding.reproduction, context.change.head))
+                again = await within(
+                    until, context.prover.replay(finding.reproduction, finding.path, context.change.head)
+                )
         earlier.append(Earlier(finding.model_copy(update={"carried": True}), line_survives, again))
     return earlier
 

@@ -1,0 +1,189 @@
+"""What a repository's GitHub workflows say about how it is tested on Linux."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+COMPOSE = re.compile(r"(?:docker-)?compose(?:\.override)?\.ya?ml")
+# Stands for an expression whose value only GitHub knows, such as a secret.
+UNKNOWN = "\u2400"
+
+_EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
+_SERVICES = {"postgres": re.compile(r"postgres|postgis|pgvector"), "redis": re.compile(r"redis|valkey")}
+_PORT_VARIABLES = {"postgres": ("PGPORT", "5432"), "redis": ("REDIS_PORT", "6379")}
+_OTHER_SYSTEM = re.compile(r"windows|macos", re.IGNORECASE)
+_ASIDE = re.compile(
+    r"min(?:imum|imal)|oldest|lowest|downstream|nightly|pre-?release|lint|doc|ssl|integration|e2e|bench|typ(?:e|ing)"
+    r"|release|publish|deploy|wheel|sdist|fuzz|miri|example|upstream|msrv|wasm|cross",
+    re.IGNORECASE,
+)
+_MOST = 200
+
+
+@dataclass(frozen=True)
+class Step:
+    run: str
+    folder: str
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    steps: list[Step] = field(default_factory=list)
+    # Every value that a setup action is given, by its input's name, such as `python-version`.
+    versions: Mapping[str, list[str]] = field(default_factory=dict)
+    # Each with the variables that say how it is set up.
+    services: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    @property
+    def is_aside(self) -> bool:
+        """True if its name says that it is not the project's main test run."""
+        return bool(_ASIDE.search(self.name))
+
+
+def jobs_in(texts: Mapping[str, str]) -> list[Job]:
+    """The main test runs first. `texts` has the workflows, and any Compose files that they start."""
+    composed = [
+        _table(_load(text).get("services")) for path, text in texts.items() if COMPOSE.fullmatch(path)
+    ]
+    jobs = []
+    for path in sorted(filter(WORKFLOW.fullmatch, texts)):
+        workflow = _load(texts[path])
+        triggers = workflow.get("on")
+        if {"push", "pull_request", "workflow_call", "merge_group"} & set(
+            _strings(triggers) or _table(triggers)
+        ):
+            for key, job in list(_table(workflow.get("jobs")).items())[:_MOST]:
+                jobs += _job(f"{posixpath.basename(path)} {key}", _table(job), workflow, composed)
+    return sorted(jobs, key=lambda job: (job.is_aside, not re.search(r"\btests?$", job.name, re.IGNORECASE)))
+
+
+def _job(
+    name: str, job: dict[str, Any], workflow: dict[str, Any], composed: list[dict[str, Any]]
+) -> list[Job]:
+    choices = _choices(_table(_table(job.get("strategy")).get("matrix")))
+    known = {f"matrix.{key}": _usual(values) for key, values in choices.items()}
+    env = _variables(workflow.get("env"), known) | _variables(job.get("env"), known)
+    known |= {f"env.{key}": value for key, value in env.items()} | {"github.workspace": "/src"}
+    if _OTHER_SYSTEM.search(_filled(" ".join(_strings(job.get("runs-on"))), known)):
+        return []
+    defaults = [_table(_table(each.get("defaults")).get("run")) for each in (workflow, job)]
+    folder = defaults[1].get("working-directory") or defaults[0].get("working-directory")
+    services = dict(_services(_table(job.get("services")), known))
+    steps, versions = [], dict[str, list[str]]()
+    for step in map(_table, _list(job.get("steps"))[:_MOST]):
+        if re.search(r"(?:==|\() ?[^&|!]{0,30}'(?:windows|macos)", str(step.get("if", "")), re.IGNORECASE):
+            continue
+        inputs = {key: value for key, value in _table(step.get("with")).items() if isinstance(value, str)}
+        for key, value in inputs.items():
+            axis = _EXPRESSION.sub(r"\1", value).removeprefix("matrix.")
+            versions.setdefault(key, []).extend(choices.get(axis) or _filled(value, known).split())
+        services |= {kind: {} for kind, sign in _SERVICES.items() if sign.search(_text(step.get("uses")))}
+        if run := _filled(_text(step.get("run")), known):
+            where = posixpath.normpath(_filled(_text(step.get("working-directory") or folder), known) or ".")
+            steps.append(Step(run, "" if where == "." else where, env | _variables(step.get("env"), known)))
+            services |= {
+                kind: found for kind, found in _started_by(run, composed, known) if kind not in services
+            }
+    return [
+        Job(name, steps, {f"matrix.{key}": values for key, values in choices.items()} | versions, services)
+    ]
+
+
+def _choices(matrix: dict[str, Any]) -> dict[str, list[str]]:
+    """Each axis with its values, also from the entries that are included for Linux."""
+    axes = {key: _list(values) for key, values in matrix.items() if key not in ("include", "exclude")}
+    entries = [{key: value} for key, values in axes.items() for value in values[:_MOST]]
+    entries += map(_table, _list(matrix.get("include"))[:_MOST])
+    choices: dict[str, list[str]] = {}
+    for entry in entries:
+        flat = {key: value for key, value in entry.items() if isinstance(value, str)}
+        for key, table in entry.items():
+            flat |= {
+                f"{key}.{inner}": value for inner, value in _table(table).items() if isinstance(value, str)
+            }
+        if not any(map(_OTHER_SYSTEM.search, flat.values())) or not axes.keys().isdisjoint(flat):
+            for key, value in flat.items():
+                choices.setdefault(key, []).append(value)
+    return choices
+
+
+def _usual(values: list[str]) -> str:
+    return next((value for value in values if not _OTHER_SYSTEM.search(value)), values[0])
+
+
+def _services(table: dict[str, Any], known: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+    for service in map(_table, table.values()):
+        for kind, sign in _SERVICES.items():
+            if sign.search(_text(service.get("image"))):
+                given = _variables(service.get("env") or service.get("environment"), known)
+                env = {
+                    key: value
+                    for key, value in given.items()
+                    if key.startswith("POSTGRES_") and "$" not in value
+                }
+                name, usual = _PORT_VARIABLES[kind]
+                ports = re.findall(rf"(\d+):{usual}\b", " ".join(_strings(service.get("ports"))))
+                yield kind, env | ({name: ports[0]} if ports and ports[0] != usual else {})
+
+
+def _started_by(
+    run: str, composed: list[dict[str, Any]], known: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    for arguments in re.findall(r"docker[ -]compose .*\bup\b(.*)", run):
+        named = [word for word in arguments.split() if not word.startswith("-")]
+        for services in composed:
+            yield from _services(
+                {key: value for key, value in services.items() if key in named or not named}, known
+            )
+    for kind, sign in _SERVICES.items():
+        if any(
+            map(
+                sign.search,
+                re.findall(r"(?:docker run|systemctl start|service) .*|^ *redis-server", run, re.M),
+            )
+        ):
+            yield kind, {}
+
+
+def _variables(table: Any, known: Mapping[str, str]) -> dict[str, str]:
+    """Only those whose value is plain to see."""
+    pairs = _table(table) or dict(line.partition("=")[::2] for line in _strings(table))
+    filled = {key: _filled(value, known) for key, value in pairs.items() if isinstance(value, str)}
+    return {key: value for key, value in filled.items() if UNKNOWN not in value and key.isidentifier()}
+
+
+def _filled(text: str, known: Mapping[str, str]) -> str:
+    # A service's port is its usual one here.
+    text = re.sub(r"\$\{\{ *job\.services\.\w+\.ports\[['\"]?(\d+)['\"]?\] *\}\}", r"\1", text[:20_000])
+    return _EXPRESSION.sub(lambda found: known.get(found[1], UNKNOWN)[:500], text).replace("\0", "")
+
+
+def _load(text: str) -> dict[str, Any]:
+    """Every scalar stays text, so that 3.10 is not 3.1. A broken workflow is for GitHub to complain about."""
+    try:
+        return _table(yaml.load(text, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        return {}
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _strings(value: Any) -> list[str]:
+    return [each for each in _list(value) or [value] if isinstance(each, str)]

@@ -1,0 +1,67 @@
+"""Names what the sandbox lacks from what a tool printed, with the one step that would give it."""
+
+import re
+from typing import NamedTuple
+
+_TOOLCHAIN = "Install it where the runner finds it, or name it in PATCHGATE_TOOLCHAINS."
+_NO_NETWORK = "Only setup has a network, so fetch it there, or deselect those tests in .patchgate.toml."
+# The first match wins. Each cause follows "because".
+_SIGNS = [
+    (
+        r"(\S+) is not a public address",
+        "setup may not reach {0}",
+        "Add it to PATCHGATE_SETUP_HOSTS.",
+    ),
+    (
+        r"^(\S+) (?:has no address|does not answer)\.$",
+        "{0} is out of reach",
+        "Give the runner a mirror or a proxy.",
+    ),
+    (r"requires rustc (\d[\d.]*\d)", "it needs Rust {0}", _TOOLCHAIN),
+    (r"toolchain '([^'\n]{1,80})' is not installed", "it needs Rust {0}", _TOOLCHAIN),
+    (r"requires go >= ?(\d[\d.]*\d)", "it needs Go {0}", _TOOLCHAIN),
+    (r"^(Python .{1,60}) is needed, and is not installed", "it needs {0}", _TOOLCHAIN),
+    (r"(?:^|: )([\w.+-]{1,60}): (?:command )?not found$", "the program {0} is missing", _TOOLCHAIN),
+    (
+        r"fatal error: (\S+\.h(?:pp)?): No such file",
+        "the header {0} is missing",
+        "Install its library on the runner, or name an `image` that has it.",
+    ),
+    (
+        r"(?i)(?:5432|PGSQL).{0,200}(?:refused|failed|No such file)|(?:refused|ECONNREFUSED).{0,40}5432",
+        "it needs PostgreSQL",
+        'Add `services = ["postgres"]` to .patchgate.toml.',
+    ),
+    (
+        r"(?i)6379.{0,100}refused|(?:refused|ECONNREFUSED).{0,40}6379",
+        "it needs Redis",
+        'Add `services = ["redis"]` to .patchgate.toml.',
+    ),
+    (
+        r"KeyError: '([A-Z][A-Z0-9]*_[A-Z0-9_]{1,60})'",
+        "the variable {0} is not set",
+        "Give it a value under `env` in .patchgate.toml.",
+    ),
+    (
+        r"No module named '([\w.]{1,100})'|Cannot find (?:module|package) '([^'\n]{1,100})'",
+        "the module {0} is missing",
+        "Declare it as a dependency, or install it in `setup` in .patchgate.toml.",
+    ),
+    (
+        r"name resolution|Name or service not known|EAI_AGAIN|Network is unreachable",
+        "it needs the network",
+        _NO_NETWORK,
+    ),
+]
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    step: str
+
+
+def diagnose(output: str) -> Diagnosis | None:
+    for sign, cause, step in _SIGNS:
+        if found := re.search(sign, output, re.MULTILINE):
+            return Diagnosis(cause.format(*filter(None, found.groups())), step)
+    return None

@@ -1,0 +1,87 @@
+"""Finds the job that tests a project, and follows its steps into the repository's own scripts."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from patchgate_runner.config.workflows import UNKNOWN, Job
+from patchgate_runner.ecosystems.scripts import expanded
+from patchgate_runner.ecosystems.snapshot import Snapshot
+from patchgate_runner.formats.shell import words
+
+# These steer CI's own tools and display, or would undo the sandbox's settings.
+_NOT_FOR_TESTS = re.compile(
+    r"(?:GITHUB|GH|RUNNER|UV|PIP|TOX|NOX|PDM|POETRY|HATCH|CODECOV|COVERAGE|CARGO|RUSTUP|SCCACHE|NPM|PYTEST)_?.*"
+    r"|PATH|HOME|CI|TERM|RUST(?:DOC)?FLAGS|RUSTC_WRAPPER|.*COLORS?(?:_FORCE)?|PYTHON(?:WARNINGS|DONTWRITEBYTECODE)"
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    folder: str
+    env: Mapping[str, str]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return plain_variables({**self.env, **assignments(self.text)})
+
+
+@dataclass(frozen=True)
+class CiRun:
+    job: Job
+    commands: list[Command]
+
+    @property
+    def service_variables(self) -> dict[str, str]:
+        return {key: value for env in self.job.services.values() for key, value in env.items()}
+
+    def versions(self, *names: str) -> list[str]:
+        """Those that a setup action or the matrix has under any of these names."""
+        wanted = (values for key, values in self.job.versions.items() if key.removeprefix("matrix.") in names)
+        return list(dict.fromkeys(value for values in wanted for value in values))
+
+
+def runs_in(jobs: Sequence[Job], root: Snapshot) -> list[CiRun]:
+    return [CiRun(job, list(_commands(job, root))) for job in jobs]
+
+
+def testing(runs: Sequence[CiRun], folder: str, starts_tests: Callable[[str], bool]) -> CiRun | None:
+    """The first job that starts tests in this folder, with what it does there and above."""
+    for run in runs:
+        if any(each.folder == folder and starts_tests(each.text) for each in run.commands):
+            return CiRun(run.job, [each for each in run.commands if each.folder == folder])
+    return None
+
+
+def assignments(text: str) -> dict[str, str]:
+    """Those in front of a command."""
+    found = {}
+    for word in words(text):
+        name, equals, value = word.partition("=")
+        if not (equals and name.isidentifier()):
+            break
+        found[name] = value
+    return found
+
+
+def plain_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in variables.items()
+        if name.isidentifier() and name.isascii() and not _NOT_FOR_TESTS.fullmatch(name)
+        if not re.search(f"[${{{UNKNOWN}]", value)
+    }
+
+
+def _commands(job: Job, root: Snapshot) -> Iterator[Command]:
+    for step in job.steps:
+        folder, env = step.folder, dict(step.env)
+        for each in expanded(step.run, step.folder, root, []):
+            if moved := re.fullmatch(r"cd ([\w./-]+)", each.text):
+                folder = posixpath.normpath(posixpath.join(folder, moved[1])).removeprefix(".")
+            elif each.text.startswith("export "):
+                env |= assignments(each.text.removeprefix("export "))
+            else:
+                yield Command(each.text, folder, dict(env))

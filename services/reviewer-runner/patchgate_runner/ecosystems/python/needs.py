@@ -1,0 +1,232 @@
+"""What a Python project's tests need installed, as its CI, its tools and its manifests say."""
+
+import configparser
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from patchgate_runner.ecosystems.snapshot import Snapshot, at
+from patchgate_runner.formats.shell import words
+
+_FOR_TESTS = ("test", "tests", "testing", "unit", "pytest")
+_FOR_DEVELOPERS = ("dev", "develop", "development")
+_REQUIREMENTS = re.compile(
+    r"(?:(?:dev|tests?)[-_])?requirements(?:[-_./](?:base|dev|tests?|testing))?\.txt|tests?/requirements\.txt"
+)
+# What CI installs in order to start the tests, or for another purpose.
+_TOOLS = re.compile(
+    r"pip|pipx|uv|wheel|build|twine|virtualenv|poetry.*|pdm.*|hatch.*|tox.*|nox.*|pre-commit.*|codecov|coveralls"
+    r"|check-manifest|ruff|flake8.*|black|isort|pylint"
+)
+_PLUGINS = {
+    r"--cov\b": "pytest-cov",
+    r"(?:-n|--numprocesses)[\"', =]+(?:auto|logical|\d)|--dist\b": "pytest-xdist",
+    r"^asyncio_mode\b": "pytest-asyncio",
+    r"--timeout\b": "pytest-timeout",
+    r"^DJANGO_SETTINGS_MODULE\b": "pytest-django",
+}
+SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+
+
+@dataclass
+class Needs:
+    extras: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+
+
+def pyproject(commit: Snapshot) -> dict[str, Any]:
+    return commit.table("pyproject.toml", tomllib.loads)
+
+
+def name_in(requirement: str) -> str | None:
+    with suppress(InvalidRequirement):
+        return canonicalize_name(Requirement(requirement).name)
+    return None
+
+
+def extras_of(commit: Snapshot) -> list[str]:
+    project = pyproject(commit)
+    declared = at(project, "project", "optional-dependencies") or at(project, "tool", "poetry", "extras")
+    legacy = commit.texts.get("setup.py", "").partition("extras_require")[2]
+    in_cfg = ini(commit, "setup.cfg").get("options.extras_require", {})
+    return [*_keys(declared), *in_cfg, *re.findall(r"""["']([\w-]+)["']\]? *[:=]""", legacy)]
+
+
+def groups_of(commit: Snapshot) -> dict[str, list[str] | None]:
+    """Each with its requirements, or None for a standard group, which uv reads by itself."""
+    tool = at(pyproject(commit), "tool")
+    poetry = {
+        name: at(tool, "poetry", "group", name, "dependencies") for name in _keys(at(tool, "poetry", "group"))
+    }
+    poetry.setdefault("dev", at(tool, "poetry", "dev-dependencies"))
+    pdm = at(tool, "pdm", "dev-dependencies")
+    groups: dict[str, list[str] | None] = {
+        name: _from_poetry(table) for name, table in poetry.items() if table
+    }
+    groups |= {name: _texts(pdm[name]) for name in _keys(pdm)}
+    if legacy := _texts(at(tool, "uv", "dev-dependencies")):
+        groups["dev"] = legacy
+    return groups | dict.fromkeys(_keys(at(pyproject(commit), "dependency-groups")))
+
+
+def needs_of(commit: Snapshot, commands: Sequence[str]) -> Needs:
+    """`commands` are those of the CI job that tests it. Only what this commit declares is asked for."""
+    found, extras, groups = Needs(), extras_of(commit), groups_of(commit)
+    for command in commands:
+        _from_command(command, commit, found)
+    _from_tox(commit, found)
+    _from_hatch(commit, found, " ".join(commands))
+    for session in re.findall(
+        r"^def tests?\(.*\n((?:[ \t].*\n|\n)*)", commit.texts.get("noxfile.py", ""), re.M
+    ):
+        for arguments in re.findall(r"session\.install\(([^)]*)\)", session):
+            _from_pip(re.findall(r"""["']([^"'{}]+)["']""", arguments), commit, found)
+    found.extras += [name for name in _FOR_TESTS if name in extras]
+    found.groups += [name for name in _FOR_TESTS if name in groups]
+    found.files = [path for path in found.files if path in commit.paths]
+    found.extras = [
+        name for name in found.extras if canonicalize_name(name) in map(canonicalize_name, extras)
+    ]
+    found.groups = [name for name in found.groups if name in groups]
+    if not (found.groups or found.files or set(found.extras) & {*_FOR_TESTS, *_FOR_DEVELOPERS}):
+        found.groups = [name for name in _FOR_DEVELOPERS if name in groups]
+        found.extras += [] if found.groups else [name for name in _FOR_DEVELOPERS if name in extras]
+    found.files = found.files or [path for path in commit.paths if _REQUIREMENTS.fullmatch(path)]
+    return Needs(*(list(dict.fromkeys(values)) for values in vars(found).values()))
+
+
+def plugins_for(commit: Snapshot) -> list[str]:
+    """Those that pytest's own settings would fail without."""
+    sections = (
+        re.findall(
+            r"^\[(?:tool[.:])?pytest.*\n((?:(?!\[\w).*\n?)*)", commit.texts.get(path, ""), re.MULTILINE
+        )
+        for path in SETTINGS
+    )
+    settings = "\n".join(text for found in sections for text in found)
+    return [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, settings, re.MULTILINE)]
+
+
+def ini(commit: Snapshot, path: str) -> dict[str, dict[str, str]]:
+    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
+    with suppress(configparser.Error):
+        parser.read_string(commit.texts.get(path, ""))
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def tox_setting(commit: Snapshot, *names: str) -> list[str]:
+    """The lines of the default environment that hold for a plain test run."""
+    tables = [at(pyproject(commit), "tool", "tox"), commit.table("tox.toml", tomllib.loads)]
+    for value in (at(table, "env_run_base", name) for table in tables for name in names):
+        if isinstance(value, list):
+            return [" ".join(_texts(each)) if isinstance(each, list) else str(each) for each in value]
+    section = ini(commit, "tox.ini").get("testenv", {})
+    text = next((section[name] for name in names if name in section), "").replace("\\\n", " ")
+    lines = (re.fullmatch(r"(?:([\w!{},.-]+): +)?(.+)", line.strip()) for line in text.split("\n"))
+    return [
+        line[2]
+        for line in lines
+        if line and re.fullmatch(r"(?:![\w.]+-?)*|(?:.*,)?tests?(?:,.*)?", line[1] or "")
+    ]
+
+
+def _from_command(command: str, commit: Snapshot, found: Needs) -> None:
+    if pip := re.search(r"\bpip3? install (.*)", command):
+        _from_pip(words(pip[1]), commit, found)
+    elif tool := re.search(
+        r"\b(uv (?:sync|run)|poetry (?:install|sync)|pdm (?:install|sync))\b(.*)", command
+    ):
+        extras, groups = extras_of(commit), groups_of(commit)
+        found.extras += _values(tool[2], "--extras?", "-E") + (extras if "--all-extras" in tool[2] else [])
+        named = _values(tool[2], "--group", "--only-group", "--with", "--only", "-d?G")
+        if "--all-groups" in tool[2] or ":all" in named:
+            named += [*groups, *(extras if ":all" in named else ())]
+        found.extras += [name for name in named if name not in groups]
+        if not re.search(r"--no-dev|--no-default-groups|--only|--prod", tool[2]):
+            # Documentation and linters are default groups too, and no test needs them.
+            named += [name for name in groups if name in (*_FOR_TESTS, *_FOR_DEVELOPERS)]
+        found.groups += named
+
+
+def _from_pip(arguments: Iterable[str], commit: Snapshot, found: Needs) -> None:
+    remaining = iter(arguments)
+    for word in remaining:
+        if option := re.fullmatch(r"(-r|--requirement|--group)=?(.*)", word):
+            value = (option[2] or next(remaining, "")).replace("{toxinidir}/", "").replace("{tox_root}/", "")
+            (found.groups if option[1] == "--group" else found.files).append(posixpath.normpath(value))
+        elif own := re.fullmatch(r"(?:-e ?)?\./?\[(.*)\]", word):
+            found.extras += re.split(r" *, *", own[1])
+        elif re.fullmatch(
+            r"-[cfitpb]|--(?:constraint|(?:extra-)?index(?:-url)?|find-links|python|target|\S+-binary)", word
+        ):
+            # What follows an index of its own must not be asked of the public one.
+            if "index" in word or word == "-i":
+                return
+            next(remaining, None)
+        elif (
+            (name := name_in(word))
+            and not _TOOLS.fullmatch(name)
+            and not re.search(r"@|\.(?:whl|gz|txt)$", word)
+        ):
+            # A matrix pins old versions in order to test them. The project's own bounds decide here.
+            found.packages.append(re.sub(r" *(?:==|~=|<)[^;]*", "", word))
+
+
+def _from_tox(commit: Snapshot, found: Needs) -> None:
+    for line in tox_setting(commit, "deps"):
+        _from_pip(words(line) if line.startswith("-") else [line], commit, found)
+    found.extras += _split(tox_setting(commit, "extras"))
+    found.groups += _split(tox_setting(commit, "dependency_groups"))
+
+
+def _from_hatch(commit: Snapshot, found: Needs, ci: str) -> None:
+    environments = at(pyproject(commit), "tool", "hatch", "envs") or commit.table(
+        "hatch.toml", tomllib.loads
+    ).get("envs")
+    names = [*re.findall(r"hatch run (?:\+\S+ )*([\w-]+):", ci), "hatch-test", "test", "default"]
+    for table in [at(environments, name) for name in dict.fromkeys(names)]:
+        _from_pip(_texts(at(table, "dependencies")) + _texts(at(table, "extra-dependencies")), commit, found)
+        found.extras += _texts(at(table, "features"))
+        found.groups += _texts(at(table, "dependency-groups"))
+
+
+def _from_poetry(table: Any) -> list[str]:
+    """By name, where the lock file gives the version. One with a path or a source is for Poetry itself."""
+
+    def requirement(name: str, value: Any) -> Iterator[str]:
+        version = value if isinstance(value, str) else str(at(value, "version") or "")
+        extras = ",".join(_texts(at(value, "extras")))
+        least = re.match(r"[\^~]=?(\d[\d.]*\d|\d)", version)
+        if not (isinstance(value, dict) and {"path", "git", "url", "source"} & value.keys()):
+            yield (
+                name
+                + (f"[{extras}]" if extras else "")
+                + (f">={least[1]}" if least and not at(value, "python") else "")
+            )
+
+    return [text for name in _keys(table) if name != "python" for text in requirement(name, table[name])]
+
+
+def _values(arguments: str, *options: str) -> list[str]:
+    return _split(re.findall(rf"(?<!\S)(?:{'|'.join(options)})[ =]?[\"']?([\w:,.-]+)", arguments))
+
+
+def _split(lines: Iterable[str]) -> list[str]:
+    return [name for line in lines for name in re.split(r"[,\s]+", line) if name]
+
+
+def _keys(table: Any) -> list[str]:
+    return list(table) if isinstance(table, dict) else []
+
+
+def _texts(values: Any) -> list[str]:
+    return [value for value in values if isinstance(value, str)] if isinstance(values, list) else []
