@@ -5,15 +5,16 @@ import logging
 import math
 import time
 from contextlib import suppress
+from dataclasses import fields
 
-from sqlalchemy import bindparam, delete, func, select, update
-from sqlmodel import Session
+from sqlalchemy import bindparam, delete, func, update
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Notice
 from patchgate_runtime.bus import Bus
 from patchgate_runtime.errors import Outage
 from patchgate_runtime.store import Store
-from patchgate_runtime.tables import inbox, outbox
+from patchgate_runtime.tables import inbox, outbox, select_rows
 from patchgate_runtime.topology import DAY_S
 from patchgate_runtime.transaction import Outgoing, Transaction
 
@@ -28,7 +29,10 @@ INBOX_RETENTION_S = 7 * DAY_S
 
 _UNSENT = outbox.c.epoch == ""
 _DUE = (
-    select(outbox).where(_UNSENT, outbox.c.due_at <= bindparam("now")).order_by(outbox.c.due_at).limit(BATCH)
+    select_rows(*(outbox.c[field.name] for field in fields(Outgoing)))
+    .where(_UNSENT, outbox.c.due_at <= bindparam("now"))
+    .order_by(outbox.c.due_at)
+    .limit(BATCH)
 )
 _NEXT_DUE = select(func.min(outbox.c.due_at)).where(_UNSENT, outbox.c.due_at > bindparam("now"))
 _MARK = update(outbox).where(outbox.c.id == bindparam("sent")).values(epoch=bindparam("under"))
@@ -80,7 +84,7 @@ class Relay:
         await self.mark_sent()
         if (epoch := await self._bus.epoch()) != self._epoch:
             lost = update(outbox).where(outbox.c.epoch.not_in(("", epoch))).values(epoch="")
-            await self._store.transact(lambda tx: tx.session.connection().execute(lost).close())
+            await self._store.transact(lambda tx: tx.session.exec(lost).close())
             self._epoch = epoch
         rows, next_due = await self._store.read(_due)
         for row in rows:
@@ -93,13 +97,13 @@ class Relay:
         if self._unmarked and self._epoch is not None:
             marks = [{"sent": sent, "under": self._epoch} for sent in self._unmarked]
             self._unmarked = []
-            await self._store.transact(lambda tx: tx.session.connection().execute(_MARK, marks).close())
+            await self._store.transact(lambda tx: tx.session.exec(_MARK, params=marks).close())
 
     async def prune(self) -> None:
         def forget(transaction: Transaction) -> None:
-            now, connection = transaction.now.timestamp(), transaction.session.connection()
-            connection.execute(delete(inbox).where(inbox.c.at < now - INBOX_RETENTION_S))
-            connection.execute(delete(outbox).where(~_UNSENT, outbox.c.due_at < now - SENT_RETENTION_S))
+            now = transaction.now.timestamp()
+            transaction.session.exec(delete(inbox).where(inbox.c.at < now - INBOX_RETENTION_S))
+            transaction.session.exec(delete(outbox).where(~_UNSENT, outbox.c.due_at < now - SENT_RETENTION_S))
 
         await self._store.transact(forget)
 
@@ -111,6 +115,6 @@ class Relay:
 
 
 def _due(session: Session) -> tuple[list[Outgoing], float]:
-    connection, now = session.connection(), {"now": time.time()}
-    rows = [Outgoing(**row) for row in connection.execute(_DUE, now).mappings()]
-    return rows, connection.execute(_NEXT_DUE, now).scalar() or math.inf
+    now = {"now": time.time()}
+    rows = [Outgoing(*row) for row in session.exec(_DUE, params=now)]
+    return rows, session.exec(_NEXT_DUE, params=now).first() or math.inf

@@ -1,7 +1,10 @@
 """The inbox and outbox, which every service with a store has beside its own tables."""
 
-from sqlalchemy import Column, Double, Index, LargeBinary, MetaData, Table, Text
+from typing import Any, cast
+
+from sqlalchemy import Column, Double, Index, LargeBinary, MetaData, Table, Text, UpdateBase, text
 from sqlalchemy.orm import registry
+from sqlmodel.sql.expression import Select
 
 _NAMES = {
     "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -14,6 +17,16 @@ _NAMES = {
 def own_registry() -> registry:
     """For `class Table(SQLModel, registry=own_registry())`: SQLModel's default is shared by all services."""
     return registry(metadata=MetaData(naming_convention=_NAMES))
+
+
+def select_rows(*columns: Column[Any]) -> Select[*tuple[Any, ...]]:
+    """For more columns than SQLModel's `select` takes, which is four."""
+    return Select(*columns)
+
+
+def plain_sql(statement: str) -> UpdateBase:
+    """SQL that is the same on both databases, for `session.exec`, whose types leave text out."""
+    return cast(UpdateBase, text(statement))
 
 
 metadata = MetaData(naming_convention=_NAMES)

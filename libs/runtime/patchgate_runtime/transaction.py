@@ -6,18 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import bindparam, delete, func, insert, select, text
-from sqlmodel import Session
+from sqlalchemy import bindparam, delete, func, insert
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Message, Notice
 from patchgate_runtime import telemetry
 from patchgate_runtime.bus import encode
-from patchgate_runtime.tables import outbox
+from patchgate_runtime.tables import outbox, plain_sql
 
 # A new message is published straight after its commit. Sweeps leave it alone for this long.
 HANDOVER_S = 2.0
 
-_REMEMBER = text("INSERT INTO inbox (key, at) VALUES (:key, :at) ON CONFLICT DO NOTHING RETURNING key")
+_REMEMBER = plain_sql("INSERT INTO inbox (key, at) VALUES (:key, :at) ON CONFLICT DO NOTHING RETURNING key")
 _CLEAR_TIMER = delete(outbox).where(outbox.c.timer == bindparam("name"))
 _ENQUEUE = insert(outbox)
 
@@ -48,7 +48,7 @@ class Transaction:
         if self.session.get_bind().dialect.name == "postgresql":
             digest = hashlib.sha256(f"{self._service}:{key}".encode()).digest()
             number = int.from_bytes(digest[:8], signed=True)
-            self.session.connection().execute(select(func.pg_advisory_xact_lock(number)))
+            self.session.exec(select(func.pg_advisory_xact_lock(number)))
             self.now = datetime.now(UTC)
 
     def send(self, message: Message) -> None:
@@ -72,14 +72,13 @@ class Transaction:
     def is_first(self, key: str) -> bool:
         """Records a message's key, and says whether it is new."""
         values = {"key": key, "at": self.now.timestamp()}
-        return self.session.connection().execute(_REMEMBER, values).first() is not None
+        return self.session.exec(_REMEMBER, params=values).first() is not None
 
     def write_outbox(self) -> None:
-        connection = self.session.connection()
         if self.timers:
-            connection.execute(_CLEAR_TIMER, [{"name": name} for name in self.timers])
+            self.session.exec(_CLEAR_TIMER, params=[{"name": name} for name in self.timers])
         if rows := self.messages + [timer for timer in self.timers.values() if timer]:
-            connection.execute(_ENQUEUE, [vars(row) for row in rows])
+            self.session.exec(_ENQUEUE, params=[vars(row) for row in rows])
 
 
 def _outgoing(message: Message, due_at: float, traceparent: str | None, timer: str | None = None) -> Outgoing:

@@ -3,18 +3,19 @@
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 
-from sqlalchemy import func, select, text
-from sqlmodel import Session
+from sqlalchemy import func
+from sqlmodel import Session, select
 
 from patchgate_contracts.steering import GetInsights
 from patchgate_contracts.views import Day, Insights, Workspace
 from patchgate_cycles import rows, search
+from patchgate_runtime.tables import plain_sql
 
-_RESHELVE = text(
+_RESHELVE = plain_sql(
     "INSERT INTO shelves (project, shelf, issues) VALUES (:project, :shelf, :change) "
     "ON CONFLICT (project, shelf) DO UPDATE SET issues = shelves.issues + excluded.issues"
 )
-_TALLY = text(
+_TALLY = plain_sql(
     "INSERT INTO tallies (day, project, name, amount) VALUES (:day, :project, :name, :amount) "
     "ON CONFLICT (day, project, name) DO UPDATE SET amount = tallies.amount + excluded.amount"
 )
@@ -26,28 +27,28 @@ def reshelve(session: Session, project: str, before: str | None, after: str) -> 
     if before != after:
         changes = sorted([(after, 1), (before, -1)] if before else [(after, 1)])
         values = [{"project": project, "shelf": shelf, "change": change} for shelf, change in changes]
-        session.connection().execute(_RESHELVE, values)
+        session.exec(_RESHELVE, params=values)
 
 
 def tally(session: Session, day: date, project: str, amounts: Counter[str]) -> None:
     where = {"day": day.isoformat(), "project": project}
     if values := [{**where, "name": name, "amount": n} for name, n in sorted(amounts.items()) if n]:
-        session.connection().execute(_TALLY, values)
+        session.exec(_TALLY, params=values)
 
 
 def is_paused(session: Session) -> bool:
-    return session.connection().execute(_PAUSED).first() is not None
+    return session.exec(_PAUSED).first() is not None
 
 
 def workspace(session: Session) -> Workspace:
-    connection, by_status = session.connection(), Counter[str]()
+    by_status = Counter[str]()
     attention = 0
-    for shelf, issues in connection.execute(select(rows.shelves.c.shelf, rows.shelves.c.issues)):
+    for shelf, issues in session.exec(select(rows.shelves.c.shelf, rows.shelves.c.issues)):
         by_status[search.status_of(shelf)] += issues
         attention += issues * search.needs_person(shelf)
     state = rows.runs.c.state
     live = select(state, func.count()).where(state.in_(("queued", "running"))).group_by(state)
-    runs = Counter(dict(connection.execute(live).all()))
+    runs = Counter[str](dict(session.exec(live).all()))
     return Workspace(
         paused=is_paused(session),
         issues=+by_status,
@@ -64,7 +65,7 @@ def insights(session: Session, request: GetInsights) -> Insights:
     if request.project:
         query = query.where(column.project == rows.key(request.project))
     by_day, total = defaultdict[str, Counter[str]](Counter), Counter[str]()
-    for day, name, amount in session.connection().execute(query.group_by(column.day, column.name)):
+    for day, name, amount in session.exec(query.group_by(column.day, column.name)):
         by_day[day][name] = int(amount)
         total[name] += int(amount)
     return Insights(

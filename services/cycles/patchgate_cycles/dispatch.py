@@ -3,7 +3,8 @@
 import logging
 from functools import partial
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func
+from sqlmodel import select
 
 from patchgate_contracts.runs import Claimed, ClaimRun, Lease, RenewLease, RunQueued, Waiting
 from patchgate_contracts.steering import Changed, SetPaused
@@ -49,22 +50,22 @@ class Dispatch:
 
     def claim(self, tx: Transaction, request: ClaimRun) -> Claimed:
         tx.lock(CLAIMS)
-        connection = tx.session.connection()
         take = partial(runs.claim, claim_id=request.claim_id)
-        if earlier := connection.execute(_CLAIMED, {"claim": rows.storable(request.claim_id)}).first():
-            return Claimed(
-                run=self._issues.act(tx, earlier.issue_id, partial(take, run_id=earlier.id), renewal=True)
-            )
+        if earlier := tx.session.exec(_CLAIMED, params={"claim": rows.storable(request.claim_id)}).first():
+            run_id, issue_id = earlier
+            return Claimed(run=self._issues.act(tx, issue_id, partial(take, run_id=run_id), renewal=True))
         if counts.is_paused(tx.session):
             return Claimed()
         # A candidate can be cancelled while we wait for its issue's lock. It is then no longer queued.
         while (project := _next_project(tx)) is not None:
-            oldest = connection.execute(_OLDEST, {"project": project}).first()
-            if oldest and (run := self._issues.act(tx, oldest.issue_id, partial(take, run_id=oldest.id))):
-                alike = connection.execute(
-                    _BEHIND, {"project": project, "base": rows.storable(run.head.base)}
+            if not (oldest := tx.session.exec(_OLDEST, params={"project": project}).first()):
+                continue
+            run_id, issue_id = oldest
+            if run := self._issues.act(tx, issue_id, partial(take, run_id=run_id)):
+                alike = tx.session.exec(
+                    _BEHIND, params={"project": project, "base": rows.storable(run.head.base)}
                 )
-                behind = [Waiting(run_id=each.id, sha=each.sha) for each in alike]
+                behind = [Waiting(run_id=other, sha=sha) for other, sha in alike]
                 return Claimed(run=run.model_copy(update={"behind": behind}))
         return Claimed()
 
@@ -75,16 +76,15 @@ class Dispatch:
 
 def set_paused(tx: Transaction, request: SetPaused) -> Workspace:
     tx.lock(CLAIMS)
-    connection = tx.session.connection()
     if request.paused != counts.is_paused(tx.session):
         if request.paused:
-            connection.execute(
-                rows.pauses.insert(), {"at": tx.now.timestamp(), "actor": rows.storable(request.actor)}
+            tx.session.exec(
+                rows.pauses.insert(), params={"at": tx.now.timestamp(), "actor": rows.storable(request.actor)}
             )
         else:
-            connection.execute(rows.pauses.delete())
+            tx.session.exec(rows.pauses.delete())
             # The runners have used up these runs' wake-ups on claims that got nothing.
-            for run_id in connection.execute(select(_run.id).where(*_READY)).scalars():
+            for run_id in tx.session.exec(select(_run.id).where(*_READY)):
                 tx.send(RunQueued(run_id=run_id))
         log.info("%s %s the workspace", request.actor, "paused" if request.paused else "resumed")
         tx.notify(Changed())
@@ -93,10 +93,11 @@ def set_paused(tx: Transaction, request: SetPaused) -> Workspace:
 
 def _next_project(tx: Transaction) -> str | None:
     """The one with the fewest running. Among equals they take turns, which matters when slots are few."""
-    connection = tx.session.connection()
-    waiting: list[str] = list(connection.execute(_WAITING_PROJECTS).scalars())
+    waiting: list[str] = list(tx.session.exec(_WAITING_PROJECTS))
     if len(waiting) < 2:
         return waiting[0] if waiting else None
-    running = dict(connection.execute(_RUNNING).all())
-    served = {project: connection.execute(_LAST_SERVED, {"project": project}).scalar() for project in waiting}
+    running: dict[str, int] = dict(tx.session.exec(_RUNNING).all())
+    served = {
+        project: tx.session.exec(_LAST_SERVED, params={"project": project}).first() for project in waiting
+    }
     return min(waiting, key=lambda project: (running.get(project, 0), served[project] or 0))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import select
+from sqlmodel import select
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import IssueChanged
@@ -46,9 +46,7 @@ class Handlers:
     def permissions_accepted(self, tx: Transaction, message: PermissionsAccepted) -> None:
         column = rows.issues.c
         waiting = select(column.id).where(column.awaits_permission_in == rows.key(message.project))
-        self._issues.act_on_each(
-            tx, tx.session.connection().execute(waiting).scalars(), actor.permissions_accepted
-        )
+        self._issues.act_on_each(tx, tx.session.exec(waiting), actor.permissions_accepted)
 
     def show_issue(self, tx: Transaction, request: ShowIssue) -> IssueView:
         record = request.issue
@@ -105,6 +103,6 @@ class Handlers:
 
 def _approval(tx: Transaction, approval_id: str) -> Approval:
     query = select(rows.approvals.c.view).where(rows.approvals.c.id == rows.key(approval_id).lower())
-    if view := tx.session.connection().execute(query).scalar():
+    if view := tx.session.exec(query).first():
         return formats.APPROVAL.load(view)
     raise Refused("not_found", f"There is no approval {approval_id}. List the approvals to see their ids.")

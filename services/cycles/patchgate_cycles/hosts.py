@@ -4,8 +4,8 @@ import logging
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from sqlalchemy import and_, or_, select
-from sqlmodel import Session
+from sqlalchemy import and_, or_
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Done, Page, Refused
 from patchgate_contracts.hosts import (
@@ -53,7 +53,7 @@ class Hosts:
             run.project.in_(host.projects),
             or_(queued, left_by_a_restart),
         )
-        for issue_id in tx.session.connection().execute(candidates.order_by(run.ready_at)).scalars().all():
+        for issue_id in tx.session.exec(candidates.order_by(run.ready_at)).all():
             if work := self._issues.act(tx, issue_id, partial(sessions.claim, request=request)):
                 return ClaimedWork(work=work)
         return ClaimedWork()
@@ -86,7 +86,7 @@ class Hosts:
     def delete(self, tx: Transaction, request: DeleteHost) -> Done:
         tx.lock(CLAIMS)
         host = _get(tx, request.host_id)
-        tx.session.connection().execute(rows.hosts.delete().where(rows.hosts.c.id == host.id))
+        tx.session.exec(rows.hosts.delete().where(rows.hosts.c.id == host.id))
         self._tell_issues(tx, host, deleted=True)
         log.info("%s deleted the host %s", request.actor, host.name)
         return Done()
@@ -111,18 +111,16 @@ class Hosts:
 
     def _tell_issues(self, tx: Transaction, host: Host, *, deleted: bool = False) -> None:
         news = sessions.HostNews(host.id, host.agent, host.model, host.banned, deleted)
-        owned = tx.session.connection().execute(
-            select(rows.issues.c.id).where(rows.issues.c.host_id == host.id)
-        )
-        self._issues.act_on_each(tx, owned.scalars(), partial(sessions.take_host_news, host=news))
+        owned = tx.session.exec(select(rows.issues.c.id).where(rows.issues.c.host_id == host.id))
+        self._issues.act_on_each(tx, owned, partial(sessions.take_host_news, host=news))
         tx.notify(Changed())
 
 
 def list_hosts(session: Session, request: ListHosts) -> Page[Host]:
     column, run = rows.hosts.c, rows.runs.c
-    working = set(session.connection().execute(select(run.host_id).where(run.state == "running")).scalars())
+    working = set(session.exec(select(run.host_id).where(run.state == "running")))
     query = select(column.seq, column.view).where(column.seq > request.position(0)).order_by(column.seq)
-    found = session.connection().execute(query.limit(request.limit + 1)).all()
+    found = session.exec(query.limit(request.limit + 1)).all()
     hosts = ((seq, formats.HOST.load(view)) for seq, view in found)
     return rows.page(request, ((seq, _as_of_now(host, working=host.id in working)) for seq, host in hosts))
 
@@ -140,7 +138,7 @@ def _own_run(tx: Transaction, host_id: str, run_id: str) -> run_logs.RunRecord:
 
 def _find(tx: Transaction, host_id: str) -> Host | None:
     query = select(rows.hosts.c.view).where(rows.hosts.c.id == rows.storable(host_id))
-    view = tx.session.connection().execute(query).scalar()
+    view = tx.session.exec(query).first()
     return formats.HOST.load(view) if view else None
 
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from typing import TypeVar
 
-from sqlalchemy import bindparam, select
-from sqlmodel import Session
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.policy import IssueRecord
@@ -23,13 +23,15 @@ from patchgate_cycles.core.turn import Reports, Turn
 from patchgate_runtime import telemetry
 from patchgate_runtime.logs import logged_as
 from patchgate_runtime.store import Store
+from patchgate_runtime.tables import select_rows
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_LOAD = select(rows.issues).where(rows.issues.c.id == bindparam("id"))
+_LOADED = ("state", "updated_at", "seq", "shelf", "due_at")
+_LOAD = select_rows(*(rows.issues.c[name] for name in _LOADED)).where(rows.issues.c.id == bindparam("id"))
 _SAVE = rows.issues.update().where(rows.issues.c.seq == bindparam("row"))
 _ADD = rows.issues.insert().returning(rows.issues.c.seq)
 _REPORT = select(rows.reports.c.report).where(rows.reports.c.round_id == bindparam("id"))
@@ -56,7 +58,7 @@ def load(session: Session, issue_id: str) -> Stored:
 def stored_reports(session: Session) -> Reports:
     @cache
     def report(round_id: str) -> Report:
-        return formats.REPORT.load(session.connection().execute(_REPORT, {"id": round_id}).scalar_one())
+        return formats.REPORT.load(session.exec(_REPORT, params={"id": round_id}).one())
 
     return report
 
@@ -110,16 +112,18 @@ class Issues:
         outdated = select(column.id).where(
             column.shelf.in_(search.OPEN_SHELVES), ~column.state.startswith(formats.ISSUE.prefix)
         )
-        for issue_id in await store.read(lambda session: session.connection().scalars(outdated).all()):
+        for issue_id in await store.read(lambda session: session.exec(outdated).all()):
             await store.transact(partial(self.act, issue_id=issue_id, event=lambda _: None, renewal=True))
 
 
 def _find(session: Session, issue_id: str) -> Stored | None:
-    row = session.connection().execute(_LOAD, {"id": rows.key(issue_id)}).first()
+    row = session.exec(_LOAD, params={"id": rows.key(issue_id)}).first()
     if row is None:
         return None
-    updated_at = datetime.fromtimestamp(row.updated_at, UTC)
-    return Stored(formats.ISSUE.load(row.state), updated_at, row.seq, row.state, row.shelf, row.due_at)
+    state, updated_at, seq, shelf, due_at = row
+    return Stored(
+        formats.ISSUE.load(state), datetime.fromtimestamp(updated_at, UTC), seq, state, shelf, due_at
+    )
 
 
 def _set_timer(tx: Transaction, stored: Stored, fired: bool) -> float | None:
@@ -136,7 +140,7 @@ def _set_timer(tx: Transaction, stored: Stored, fired: bool) -> float | None:
 
 
 def _save(tx: Transaction, stored: Stored, state: str, due_at: float | None, visible: bool) -> int:
-    issue, connection = stored.issue, tx.session.connection()
+    issue = stored.issue
     project, session, shelf = rows.key(issue.record.project), issue.agent.session, search.shelf_of(issue)
     values = {
         "shelf": shelf,
@@ -149,22 +153,23 @@ def _save(tx: Transaction, stored: Stored, state: str, due_at: float | None, vis
     counts.reshelve(tx.session, project, stored.shelf, shelf)
     if stored.seq is None:
         return int(
-            connection.execute(_ADD, {"id": rows.key(issue.id), "project": project, **values}).scalar_one()
+            tx.session.exec(
+                _ADD, params={"id": rows.key(issue.id), "project": project, **values}
+            ).scalar_one()
         )
-    connection.execute(_SAVE, {"row": stored.seq, **values})
+    tx.session.exec(_SAVE, params={"row": stored.seq, **values})
     return stored.seq
 
 
 def _record(tx: Transaction, turn: Turn) -> None:
     """Writes the history that the state itself does not keep."""
     issue_id, project = rows.key(turn.issue.id), rows.key(turn.issue.record.project)
-    connection = tx.session.connection()
     if turn.timeline:
         items = [{"issue_id": issue_id, "item": formats.TIMELINE_ITEM.dump(item)} for item in turn.timeline]
-        connection.execute(rows.timeline.insert(), items)
+        tx.session.exec(rows.timeline.insert(), params=items)
     for round_id, report in turn.reports.items():
-        connection.execute(
-            rows.reports.insert(), {"round_id": round_id, "report": formats.REPORT.dump(report)}
+        tx.session.exec(
+            rows.reports.insert(), params={"round_id": round_id, "report": formats.REPORT.dump(report)}
         )
     heads = {live.id: live.head for pr in turn.issue.pull_requests.values() if (live := pr.with_run)}
     for run in turn.runs.values():
@@ -187,8 +192,8 @@ def _record(tx: Transaction, turn: Turn) -> None:
         if run.started_at and run.ended_at:
             tx.notify(Changed(issue_id=turn.issue.id, run_id=run.id))
     for run_id in turn.forgotten_runs:
-        connection.execute(rows.chunks.delete().where(rows.chunks.c.run_id == run_id))
-        connection.execute(rows.runs.delete().where(rows.runs.c.id == run_id))
+        tx.session.exec(rows.chunks.delete().where(rows.chunks.c.run_id == run_id))
+        tx.session.exec(rows.runs.delete().where(rows.runs.c.id == run_id))
     for approval in turn.approvals.values():
         shelf, view = f"{approval.state} {approval.kind}", formats.APPROVAL.dump(approval)
         rows.put(

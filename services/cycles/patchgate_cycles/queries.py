@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 from itertools import product
 from typing import get_args
 
-from sqlalchemy import select
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Page
 from patchgate_contracts.steering import (
@@ -29,15 +28,15 @@ def get_issue(session: Session, request: AboutIssue) -> IssueView:
 
 
 def list_issues(session: Session, request: ListIssues) -> Page[IssueView]:
-    connection, column, paused = session.connection(), rows.issues.c, counts.is_paused(session)
-    matches = connection.execute(search.matching(session, request)).scalars().all()
+    column, paused = rows.issues.c, counts.is_paused(session)
+    matches = session.exec(search.matching(session, request)).all()
     query = select(column.seq, column.state, column.updated_at).where(column.seq.in_(matches))
 
     def brief(state: str, updated_at: float) -> IssueView:
         at = datetime.fromtimestamp(updated_at, UTC)
         return views.in_brief(views.issue_view(formats.ISSUE.load(state), at, paused=paused))
 
-    found = connection.execute(query.order_by(column.seq.desc())).all()
+    found = session.exec(query.order_by(column.seq.desc())).all()
     return rows.page(request, ((seq, brief(state, at)) for seq, state, at in found))
 
 
@@ -46,7 +45,7 @@ def get_timeline(session: Session, request: GetTimeline) -> Page[TimelineItem]:
     query = select(column.seq, column.item).where(
         column.issue_id == issue_id, column.seq > request.position(0)
     )
-    found = session.connection().execute(query.order_by(column.seq).limit(request.limit + 1)).all()
+    found = session.exec(query.order_by(column.seq).limit(request.limit + 1)).all()
     return rows.page(request, ((seq, formats.TIMELINE_ITEM.load(item)) for seq, item in found))
 
 
@@ -55,7 +54,7 @@ def list_runs(session: Session, request: ListRuns) -> Page[RunView]:
     query = select(column.seq, column.view).where(
         column.issue_id == issue_id, column.seq < request.position(rows.LAST)
     )
-    found = session.connection().execute(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
+    found = session.exec(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
     return rows.page(request, ((seq, formats.RUN.load(view)) for seq, view in found))
 
 
@@ -75,5 +74,5 @@ def list_approvals(session: Session, request: ListApprovals) -> Page[Approval]:
         # With an issue, its own index is the short way, and an expression keeps SQLite off the other.
         shelf = column.shelf.concat("") if request.issue_id else column.shelf
         query = query.where(shelf.in_([f"{state} {kind}" for state, kind in product(states, kinds)]))
-    found = session.connection().execute(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
+    found = session.exec(query.order_by(column.seq.desc()).limit(request.limit + 1)).all()
     return rows.page(request, ((seq, formats.APPROVAL.load(view)) for seq, view in found))

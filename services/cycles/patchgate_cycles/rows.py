@@ -49,6 +49,5 @@ def page(request: Paged, found: Iterable[tuple[int, V]]) -> Page[V]:
 
 def put(session: Session, table: Table, row_id: str, values: dict[str, Any]) -> None:
     """Updates the row with this id, or inserts it. The caller holds the lock that covers it."""
-    connection = session.connection()
-    if not connection.execute(table.update().where(table.c.id == row_id), values).rowcount:
-        connection.execute(table.insert(), {"id": row_id, **values})
+    if not session.exec(table.update().where(table.c.id == row_id), params=values).rowcount:
+        session.exec(table.insert(), params={"id": row_id, **values})

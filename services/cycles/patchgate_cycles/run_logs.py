@@ -1,10 +1,10 @@
 """A run's log, stored by chunk, capped in size and removed when it is old."""
 
 import time
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Row, bindparam, select, text, tuple_
-from sqlmodel import Session
+from sqlalchemy import bindparam, tuple_
+from sqlmodel import Session, select
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.runs import LogChunk
@@ -12,6 +12,7 @@ from patchgate_contracts.steering import Changed, ReadLog
 from patchgate_contracts.views import Log
 from patchgate_cycles import rows
 from patchgate_runtime.store import Store
+from patchgate_runtime.tables import plain_sql, select_rows
 from patchgate_runtime.topology import DAY_S
 from patchgate_runtime.transaction import Transaction
 
@@ -28,14 +29,19 @@ CUT = "\n[The rest of this chunk was too long to keep.]\n"
 FULL = f"\n[The log reached its limit of {MAX_LOG_CHARS:,} characters. The rest was not kept.]\n"
 REMOVED = "[This log is past its retention and has been removed.]\n"
 
-RunRecord = Row[Any, Any, Any, Any, Any]
+
+class RunRecord(NamedTuple):
+    id: str
+    issue_id: str
+    host_id: str | None
+    log_size: int
+    ended_at: float | None
+
 
 _chunk, _run = rows.chunks.c, rows.runs.c
-_RUN = select(_run.id, _run.issue_id, _run.host_id, _run.log_size, _run.ended_at).where(
-    _run.id == bindparam("id")
-)
+_RUN = select_rows(*(_run[name] for name in RunRecord._fields)).where(_run.id == bindparam("id"))
 _GROW = rows.runs.update().where(_run.id == bindparam("run")).values(log_size=_run.log_size + bindparam("by"))
-_STORE = text(
+_STORE = plain_sql(
     "INSERT INTO log_chunks (run_id, position, at, text) VALUES (:run, :position, :at, :text) "
     "ON CONFLICT DO NOTHING RETURNING position"
 )
@@ -48,15 +54,15 @@ _READ = (
 
 
 def find_run(session: Session, run_id: str) -> RunRecord:
-    if run := session.connection().execute(_RUN, {"id": rows.key(run_id).lower()}).first():
-        return run
+    if run := session.exec(_RUN, params={"id": rows.key(run_id).lower()}).first():
+        return RunRecord(*run)
     raise Refused("not_found", f"There is no run {run_id}. An issue's runs show their ids.")
 
 
 def take_chunk(tx: Transaction, chunk: LogChunk) -> None:
     # A run that only met an outage is forgotten when the next one does.
-    if run := tx.session.connection().execute(_RUN, {"id": rows.storable(chunk.run_id)}).first():
-        append(tx, run, chunk.index, chunk.text)
+    if run := tx.session.exec(_RUN, params={"id": rows.storable(chunk.run_id)}).first():
+        append(tx, RunRecord(*run), chunk.index, chunk.text)
 
 
 def append(tx: Transaction, run: RunRecord, position: int, words: str) -> None:
@@ -70,18 +76,18 @@ def append(tx: Transaction, run: RunRecord, position: int, words: str) -> None:
     if run.log_size + size >= MAX_LOG_CHARS:
         words += FULL
     values = {"run": run.id, "position": position, "at": tx.now.timestamp(), "text": rows.storable(words)}
-    if tx.session.connection().execute(_STORE, values).first():
-        tx.session.connection().execute(_GROW, {"run": run.id, "by": size})
+    if tx.session.exec(_STORE, params=values).first():
+        tx.session.exec(_GROW, params={"run": run.id, "by": size})
         tx.notify(Changed(issue_id=run.issue_id, run_id=run.id))
 
 
 def read(session: Session, request: ReadLog) -> Log:
     run, position = find_run(session, request.run_id), min(max(request.start, 0), MAX_POSITION)
-    found = session.connection().execute(_READ, {"run": run.id, "start": position}).all()
+    found = session.exec(_READ, params={"run": run.id, "start": position}).all()
     over = run.ended_at is not None
     if over and run.log_size and not found and position == 0:
         return Log(issue_id=run.issue_id, text=REMOVED, next=1, ended=True)
-    skip_gaps = over and time.time() > run.ended_at + STRAGGLER_S
+    skip_gaps = run.ended_at is not None and time.time() > run.ended_at + STRAGGLER_S
     parts: list[str] = []
     room = MAX_ANSWER_CHARS
     for index, words in found:
@@ -99,5 +105,5 @@ async def remove_old(store: Store, retention_days: float) -> None:
     cutoff = time.time() - retention_days * DAY_S
     old = select(_chunk.run_id, _chunk.position).where(_chunk.at < cutoff).limit(BATCH)
     remove = rows.chunks.delete().where(tuple_(_chunk.run_id, _chunk.position).in_(old))
-    while await store.transact(lambda tx: tx.session.connection().execute(remove).rowcount) == BATCH:
+    while await store.transact(lambda tx: tx.session.exec(remove).rowcount) == BATCH:
         pass

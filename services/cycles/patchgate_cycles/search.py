@@ -5,8 +5,9 @@ import unicodedata
 from itertools import product
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
-from sqlmodel import Session
+from sqlalchemy import ColumnElement, bindparam, exists, func
+from sqlmodel import Session, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.policy import IssueKind
@@ -53,19 +54,17 @@ def index(session: Session, seq: int, before: Sources | None, after: Sources) ->
         return
     old, new = terms_of(before) if before else set(), terms_of(after)
     if gone := old - new:
-        session.connection().execute(_FORGET, [{"old": term, "of": seq} for term in gone])
+        session.exec(_FORGET, params=[{"old": term, "of": seq} for term in gone])
     if added := new - old:
-        session.connection().execute(rows.terms.insert(), [{"term": term, "seq": seq} for term in added])
+        session.exec(rows.terms.insert(), params=[{"term": term, "seq": seq} for term in added])
 
 
-def matching(session: Session, request: ListIssues) -> Select[Any]:
+def matching(session: Session, request: ListIssues) -> SelectOfScalar[Any]:
     """The sequence numbers of the issues that match, newest first."""
     issues, terms = rows.issues, rows.terms
     filters = _filters(request, issues.c)
     wanted = _wanted(session, request.search or "")
-    frequency = {
-        term: session.connection().execute(_FREQUENCY, {"term": term}).scalar_one() for term in wanted
-    }
+    frequency = {term: session.exec(_FREQUENCY, params={"term": term}).one() for term in wanted}
     rarest = min(wanted, key=lambda term: frequency[term], default=None)
     if rarest is None or (filters and _shelved(session, request) < frequency[rarest]):
         seq = issues.c.seq
@@ -107,7 +106,7 @@ def _filters(request: ListIssues, columns: Any) -> list[ColumnElement[bool]]:
 
 def _shelved(session: Session, request: ListIssues) -> int:
     query = select(func.sum(rows.shelves.c.issues)).where(*_filters(request, rows.shelves.c))
-    return session.connection().execute(query).scalar() or 0
+    return session.exec(query).first() or 0
 
 
 def _wanted(session: Session, search: str) -> list[str]:
@@ -116,7 +115,7 @@ def _wanted(session: Session, search: str) -> list[str]:
         return [f"#{number[1]}"]
     # Words such as "utf-8" look like an id too.
     is_id = re.fullmatch(r"\w{1,20}-[0-9]{1,10}", typed)
-    if is_id and session.connection().execute(_FREQUENCY, {"term": typed}).scalar_one():
+    if is_id and session.exec(_FREQUENCY, params={"term": typed}).one():
         return [typed]
     words = sorted({word[:MAX_TERM_CHARS] for word in _words(typed)})
     if len(words) > MAX_SEARCH_WORDS:

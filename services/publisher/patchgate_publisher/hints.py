@@ -51,7 +51,7 @@ def _meant(session: Session, hint: Hint) -> Sequence[tuple[str, bool]]:
         "id": hint.repository_id,
         "installation": hint.installation_id,
     }
-    return session.connection().execute(query, values).all()
+    return session.exec(query, params=values).all()
 
 
 def _numbers(session: Session, project: str, hint: Hint) -> list[int]:

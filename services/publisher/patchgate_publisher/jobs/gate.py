@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 
-from sqlalchemy import text
 from sqlmodel import Session
 
 from patchgate_contracts.facts import is_our_check
@@ -15,13 +14,14 @@ from patchgate_publisher.jobs.work import Outcome, Work, nothing
 from patchgate_publisher.records import pull_requests_at
 from patchgate_publisher.tables import Check
 from patchgate_runtime.redaction import redact
+from patchgate_runtime.tables import plain_sql
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
 # What a write that was cut short may have left on the commit.
 _UNKNOWN = Shown(state="pending", reason="")
-_REMEMBER = text(
+_REMEMBER = plain_sql(
     "INSERT INTO commit_check (project, sha, shown_json, unfinished_run_id) "
     "VALUES (:project, :sha, :shown, :run) "
     "ON CONFLICT (project, sha) DO UPDATE SET shown_json = :shown, unfinished_run_id = :run"
@@ -59,7 +59,7 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
             "shown": formats.SHOWN.dump(wanted),
             "run": run_id,
         }
-        tx.session.connection().execute(_REMEMBER, values)
+        tx.session.exec(_REMEMBER, params=values)
 
     return record
 

@@ -4,25 +4,24 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import text
-
 from patchgate_publisher import formats
 from patchgate_publisher.core.scheduling import PROJECT_SLOTS, Choice, Entry, choose
 from patchgate_publisher.jobs.kinds import Coalescing, Reconcile, Task
 from patchgate_publisher.tables import Repository
 from patchgate_runtime import telemetry
+from patchgate_runtime.tables import plain_sql
 from patchgate_runtime.transaction import Transaction
 
-_INSERT = text(
+_INSERT = plain_sql(
     "INSERT INTO job (project, queue, kind, payload, rank, writes, due_at, lease_until, tries, traceparent) "
     "VALUES (:project, :queue, :kind, :payload, :rank, :writes, :due_at, 0, 0, :traceparent) RETURNING id"
 )
-_UNCLAIMED = text(
+_UNCLAIMED = plain_sql(
     "SELECT id, payload, due_at FROM job WHERE queue = :queue AND kind = :kind AND lease IS NULL"
 )
-_MERGE = text("UPDATE job SET payload = :payload, rank = :rank, due_at = :due_at WHERE id = :id")
+_MERGE = plain_sql("UPDATE job SET payload = :payload, rank = :rank, due_at = :due_at WHERE id = :id")
 # The first few of each project, reads apart from writes, so that paced writes hide no read.
-_WAITING = text(f"""
+_WAITING = plain_sql(f"""
     SELECT rank, id, project, lane, queue, writes, paced_until FROM (
         SELECT job.rank, job.id, job.project, repository.installation_id AS lane, job.queue, job.writes,
             lane.paced_until,
@@ -36,26 +35,28 @@ _WAITING = text(f"""
             AND job.queue NOT IN (SELECT queue FROM job WHERE lease_until > :now)
     ) AS ranked WHERE place <= {PROJECT_SLOTS}
 """)
-_RUNNING = text(
+_RUNNING = plain_sql(
     "SELECT rank, job.id, job.project, installation_id, queue, writes FROM job "
     "JOIN repository ON repository.project = job.project WHERE lease_until > :now"
 )
-_CLAIM = text(
+_CLAIM = plain_sql(
     "UPDATE job SET lease = :lease, lease_until = :until, tries = tries + 1 WHERE id = :id "
     "RETURNING kind, payload, tries, traceparent"
 )
-_RENEW = text("UPDATE job SET lease_until = :until WHERE id = :id AND lease = :lease AND lease_until > :now")
-_DELETE = text("DELETE FROM job WHERE id = :id AND lease = :lease AND lease_until > :now")
-_POSTPONE = text(
+_RENEW = plain_sql(
+    "UPDATE job SET lease_until = :until WHERE id = :id AND lease = :lease AND lease_until > :now"
+)
+_DELETE = plain_sql("DELETE FROM job WHERE id = :id AND lease = :lease AND lease_until > :now")
+_POSTPONE = plain_sql(
     "UPDATE job SET lease = NULL, lease_until = 0, due_at = :due_at WHERE id = :id AND lease = :lease"
 )
-_ADD_LANE = text(
+_ADD_LANE = plain_sql(
     "INSERT INTO lane (installation_id, blocked_until, paced_until) "
     "VALUES (:lane, 0, 0) ON CONFLICT DO NOTHING"
 )
-_PACE = text("UPDATE lane SET paced_until = :until WHERE installation_id = :lane")
-_CHARGE = text("UPDATE lane SET paced_until = paced_until + :seconds WHERE installation_id = :lane")
-_BLOCK = text(
+_PACE = plain_sql("UPDATE lane SET paced_until = :until WHERE installation_id = :lane")
+_CHARGE = plain_sql("UPDATE lane SET paced_until = paced_until + :seconds WHERE installation_id = :lane")
+_BLOCK = plain_sql(
     "UPDATE lane SET blocked_until = :until WHERE installation_id = :lane AND blocked_until < :until"
 )
 
@@ -140,4 +141,4 @@ def block(tx: Transaction, lane: int, wait_s: float) -> None:
 
 
 def _run(tx: Transaction, statement: Any, **values: object) -> Any:
-    return tx.session.connection().execute(statement, {"now": tx.now.timestamp(), **values})
+    return tx.session.exec(statement, params={"now": tx.now.timestamp(), **values})
