@@ -66,6 +66,11 @@ services:
         target: /secrets/github-app.pem
         read_only: true
         bind: {create_host_path: false}
+      - type: bind
+        source: ${GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE:-/dev/null}
+        target: /secrets/github-author-app.pem
+        read_only: true
+        bind: {create_host_path: false}
 
   gateway:
     <<: *patchgate
@@ -114,6 +119,8 @@ services:
       PATCHGATE_WRITES_PER_MINUTE:
       GITHUB_API_BASE:
       GITHUB_APP_ID:
+      GITHUB_AUTHOR_APP_ID:
+      GITHUB_AUTHOR_TOKEN:
       GITHUB_TOKEN:
     networks: [default, database]
     volumes: [publisher-secrets:/run/secrets:ro, mock-github:/run/mock-github:ro]

@@ -6,14 +6,16 @@ import stat
 import sys
 from contextlib import asynccontextmanager
 from html import unescape
+from pathlib import Path
 
 import httpx2
 import pytest
 from dotenv import dotenv_values
 
-from patchgate.embedded.environments import with_saved_app
+from patchgate.embedded.environments import environment_for, with_saved_app
 from patchgate.github_setup import credentials
 from patchgate.github_setup.manifest import Site, parse_organisation, parse_public_url, parse_site
+from patchgate_publisher.core.access import switched_off
 from patchgate_runtime.errors import SetupError
 from patchgate_testkit.github import GitHub
 
@@ -25,8 +27,13 @@ async def github(tmp_path):
 
 
 class Setup:
-    def __init__(self, process, browser, url):
-        self.process, self.browser, self.url = process, browser, url
+    def __init__(self, process, browser):
+        self.process, self.browser = process, browser
+
+    async def next_page(self):
+        await self.process.stdout.readuntil(b":\n\n")
+        self.url = (await self.process.stdout.readline()).decode().strip()
+        return self
 
     async def press_create(self):
         """Submits our form to GitHub, and returns where GitHub sends the browser back to."""
@@ -54,9 +61,8 @@ async def running_setup(github, data, *options):
         stderr=asyncio.subprocess.STDOUT,
     )
     try:
-        await process.stdout.readuntil(b"\n\n")
         async with httpx2.AsyncClient(trust_env=False, timeout=60) as browser:
-            yield Setup(process, browser, (await process.stdout.readline()).decode().strip())
+            yield await Setup(process, browser).next_page()
     finally:
         if process.returncode is None:
             process.kill()
@@ -65,7 +71,7 @@ async def running_setup(github, data, *options):
 
 async def test_an_organisation_gets_an_app_whose_secrets_only_their_owner_can_read(github, tmp_path):
     data = tmp_path / "my data"
-    options = ("--org", "acme", "--public-url", "gate.example.com/", "--name", 'Gate "<b>"', "--merge")
+    options = ("--org", "acme", "--public-url", "gate.example.com/", "--name", 'Gate "<b>"', "--no-author")
     async with running_setup(github, data, *options) as setup:
         back = await setup.browser.get(await setup.press_create())
         output = await setup.output()
@@ -74,7 +80,9 @@ async def test_an_organisation_gets_an_app_whose_secrets_only_their_owner_can_re
     [asked] = github.calls_to("POST", "/organizations/acme/settings/apps/new")
     assert asked.request["name"] == 'Gate "<b>"'
     assert asked.request["hook_attributes"]["url"] == "https://gate.example.com/webhooks/github"
-    assert {"pull_request", "issue_comment", "check_run", "status", "repository"} <= set(app.events)
+    assert {"pull_request", "issue_comment", "check_run", "status", "repository", "merge_group"} <= set(
+        app.events
+    )
     assert (app.permissions["contents"], app.permissions["issues"]) == ("write", "read")
     assert back.headers["location"] == f"{github.url}/apps/{app.slug}/installations/new"
 
@@ -88,6 +96,33 @@ async def test_an_organisation_gets_an_app_whose_secrets_only_their_owner_can_re
     assert key.read_text() == app.private_key
     assert [stat.S_IMODE(each.stat().st_mode) for each in (data, *data.iterdir())] == [0o700, 0o600, 0o600]
     assert secret not in output and "PRIVATE KEY" not in output
+
+
+async def test_by_default_it_creates_a_reviewer_whose_word_counts_and_an_author(github, tmp_path):
+    async with running_setup(github, tmp_path, "--name", "x" * 34) as setup:
+        await setup.browser.get(await setup.press_create())
+        await setup.next_page()
+        await setup.browser.get(await setup.press_create())
+        await setup.output()
+
+    reviewer, author = github.apps
+    assert switched_off(reviewer.permissions) == {}
+    assert author.permissions == {"metadata": "read", "pull_requests": "write", "contents": "read"}
+    given = environment_for(["publisher"], dotenv_values(tmp_path / "github.env"))
+    assert (given["GITHUB_APP_ID"], given["GITHUB_AUTHOR_APP_ID"]) == (str(reviewer.id), str(author.id))
+    assert Path(given["GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE"]).read_text() == author.private_key
+    with pytest.raises(SetupError, match="already names"):
+        credentials.missing_roles(tmp_path, ["reviewer", "author"], replace=False)
+
+
+async def test_where_there_is_a_reviewer_already_it_adds_only_the_author(github, tmp_path):
+    (tmp_path / "github.env").write_text("GITHUB_APP_ID=7")
+    async with running_setup(github, tmp_path) as setup:
+        await setup.browser.get(await setup.press_create())
+        await setup.output()
+
+    [author], saved = github.apps, dotenv_values(tmp_path / "github.env")
+    assert (saved["GITHUB_APP_ID"], saved["GITHUB_AUTHOR_APP_ID"]) == ("7", str(author.id))
 
 
 def test_the_saved_app_is_used_and_a_token_that_outranks_it_is_pointed_out(tmp_path, monkeypatch, caplog):
@@ -106,7 +141,7 @@ def test_the_saved_app_is_used_and_a_token_that_outranks_it_is_pointed_out(tmp_p
 
 async def test_without_a_public_url_the_app_has_no_webhook_and_the_least_permissions(github, tmp_path):
     (tmp_path / "github.env").write_text("GITHUB_APP_ID=1\n")
-    async with running_setup(github, tmp_path, "--replace") as setup:
+    async with running_setup(github, tmp_path, "--replace", "--no-merge", "--no-author") as setup:
         await setup.browser.get(await setup.press_create())
         output = await setup.output()
 
@@ -117,7 +152,8 @@ async def test_without_a_public_url_the_app_has_no_webhook_and_the_least_permiss
         "pull_requests": "write",
         "contents": "read",
         "checks": "write",
-        "statuses": "read",
+        "statuses": "write",
+        "merge_queues": "read",
     }
     assert "GITHUB_WEBHOOK_SECRET" not in dotenv_values(tmp_path / "github.env")
     assert (tmp_path / "github.env.1.old").read_text() == "GITHUB_APP_ID=1\n"
@@ -125,7 +161,7 @@ async def test_without_a_public_url_the_app_has_no_webhook_and_the_least_permiss
 
 
 async def test_a_wrong_state_is_refused_and_an_outage_is_mended_by_reloading(github, tmp_path):
-    async with running_setup(github, tmp_path) as setup:
+    async with running_setup(github, tmp_path, "--no-author") as setup:
         back = await setup.press_create()
         for forged in (back.copy_set_param("state", "guéss"), back.copy_remove_param("state")):
             assert (await setup.browser.get(forged)).status_code == 403
@@ -142,9 +178,9 @@ async def test_a_wrong_state_is_refused_and_an_outage_is_mended_by_reloading(git
 def test_what_would_lose_the_key_is_found_before_the_app_is_made(tmp_path):
     (tmp_path / "github.env").touch()
     with pytest.raises(SetupError, match=r"already names an App\. Add --replace"):
-        credentials.check_room(tmp_path, replace=False)
+        credentials.missing_roles(tmp_path, ["reviewer", "author"], replace=False)
     with pytest.raises(SetupError, match="Cannot write to"):
-        credentials.check_room(tmp_path / "github.env" / "below", replace=True)
+        credentials.missing_roles(tmp_path / "github.env" / "below", ["reviewer"], replace=True)
 
 
 def test_addresses_and_names_are_taken_as_people_type_them():

@@ -45,3 +45,10 @@ def test_the_operator_is_shown_the_token_that_is_in_force(tmp_path):
     shown = secrets.for_the_operator(installation(tmp_path), {secrets.ADMIN_TOKEN: "chosen"})
     assert shown[secrets.ADMIN_TOKEN] == "chosen"
     assert secrets.read_environment(tmp_path / "gateway").items() & shown.items()
+
+
+def test_only_the_publisher_is_given_the_authoring_apps_key(tmp_path):
+    (tmp_path / "github-author-app.pem").write_text("the author's key")
+    holders = [path for path, text in contents(installation(tmp_path)).items() if text == "the author's key"]
+    given = secrets.read_environment(tmp_path / "publisher")["GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE"]
+    assert [path.parts for path in holders] == [("publisher", given.rpartition("/")[2])]

@@ -162,7 +162,7 @@ async def test_every_sample_from_github_is_normalised_or_deliberately_ignored(ga
         answer = await gateway.deliver(sample.read_bytes(), sample.parent.name)
         outcomes[answer.json().get("stored") or answer.json()["ignored"]] += 1
     assert outcomes == {
-        "pull_request": 14,
+        "pull_request": 15,
         "review": 3,
         "comment": 3,
         "ci": 11,
@@ -170,11 +170,11 @@ async def test_every_sample_from_github_is_normalised_or_deliberately_ignored(ga
         "repository": 12,
         "installation": 8,
         "patchgate does not use this event.": 15,
-        "This action changes nothing that a review depends on.": 21,
+        "This action changes nothing that a review depends on.": 20,
         "The comment is not on a pull request.": 6,
     }
     assert outcomes.total() == 97
-    assert len(await gateway.stored()) == 55
+    assert len(await gateway.stored()) == 56
 
 
 async def test_what_people_do_on_github_arrives_as_hints_that_say_where_to_look(gateway, tmp_path):

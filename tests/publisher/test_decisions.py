@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from patchgate_publisher.core.answers import Away, Denied, Limited, trouble_of
-from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.ci import ci_poll_delay, read_ci
 from patchgate_publisher.core.people import Command, command_in
 from patchgate_publisher.core.scheduling import Entry, Rank, choose
 from patchgate_publisher.core.values import CheckRun, Requirement, Status
@@ -127,3 +127,18 @@ def test_checks_leave_some_writes_for_reviews():
     checks = [job(number, "WEB", Rank.PATIENT) for number in range(8)]
     assert chosen(checks, write_s=1) == [0, 1, 2]
     assert chosen([*checks, job(9, "WEB")], paced_until=103, write_s=1) == [9]
+
+
+def test_timed_polls_come_last_and_leave_slots_free_but_are_never_shut_out():
+    polls = [job(number, f"P{number}", Rank.POLL, writes=False) for number in range(100)]
+    work = [job(number, f"P{number % 3}", writes=False) for number in range(100, 120)]
+    assert chosen(polls) == list(range(8))
+    assert len(chosen([*polls[8:], *work], running=polls[:8])) == 4
+    assert set(chosen([*polls[1:], *work], running=polls[:1])) <= set(range(100, 120))
+    assert chosen([*polls, *work[11:]], running=work[:11]) == [3]
+
+
+def test_green_ci_that_more_may_follow_is_polled_sooner():
+    green = read_ci([run(1, "success")], [], [])
+    settled = read_ci([run(1, "success")], [], [Requirement(name="test")])
+    assert [ci_poll_delay(ci, 60, 60) for ci in (green, settled)] == [60, 600]

@@ -12,6 +12,7 @@ from patchgate_contracts.facts import (
     ReadPullRequest,
     RepositoryStatus,
 )
+from patchgate_publisher.github.api import REFUSALS_BELIEVED
 from tests.publisher.world import AFTER
 from tests.support.waiting import until
 
@@ -89,7 +90,7 @@ async def test_a_token_that_cannot_read_check_runs_says_so_and_goes_by_statuses(
 
     await world.facts(pr, lambda facts: facts.ci.state == "passed")
     assert "Check runs are not waited for" in (await world.policy.next(RepositoryStatus)).disabled[0]
-    assert len(world.github.calls_to("GET", "/check-runs")) == 1
+    assert len(world.github.calls_to("GET", "/check-runs")) == REFUSALS_BELIEVED
 
 
 async def test_only_people_who_can_write_have_opinions_and_our_own_review_is_none(world):
@@ -148,7 +149,8 @@ async def test_older_pull_requests_cost_nothing_until_they_move(world):
     await world.quiet()
     assert not [call for call in world.github.calls if "{pull_number}" in call.route]
     assert [(call.path, call.counted) for call in await world.reconcile(repo)] == [
-        ("/repos/acme/web/pulls", False)
+        ("/repos/acme/web/pulls", False),
+        ("/repos/acme/web/git/matching-refs/heads/gh-readonly-queue/", False),
     ]
 
     chatty.comment("alice", "Any news?")
@@ -176,6 +178,8 @@ async def test_200_idle_pull_requests_cost_two_counted_calls_a_reconcile_at_most
 
 async def test_the_reconcile_after_a_review_costs_two_counted_calls_beside_its_own(world):
     repo = await world.begin()
+    await world.pull_request(repo, "warms-the-caches")
+    await world.reconcile(repo)
     pr = await world.pull_request(repo)
     await world.post(pr)
     await world.quiet()

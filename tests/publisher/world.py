@@ -36,6 +36,7 @@ QUICK = {
     "github_retry_s": 0.02,
     "github_retry_max_s": 0.2,
     "github_listing_s": 0.2,
+    "github_token_lag_s": 0.5,
     "public_url": "https://patchgate.example",
 }
 _BUSY = text("SELECT count(*) FROM job WHERE kind != 'Reconcile' OR due_at = 0 OR lease IS NOT NULL")
@@ -89,6 +90,14 @@ class World:
         key_file.write_text(self.app.private_key)
         self.credentials = {"github_app_id": str(self.app.id), "github_app_private_key_file": key_file}
         return self.app
+
+    def use_author(self, *, installed=True):
+        create = self.github.install_app if installed else self.github.create_app
+        author = create({"pull_requests": "write", "contents": "read"}, slug="author")
+        key_file = self.folder / "author.pem"
+        key_file.write_text(author.private_key)
+        self.credentials |= {"author_app_id": str(author.id), "author_app_private_key_file": key_file}
+        return author
 
     @asynccontextmanager
     async def replica(self, **settings):

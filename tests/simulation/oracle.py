@@ -73,6 +73,7 @@ class Oracle:
                 assert cycle.state != "active" or cycle.attempts_used < issue.policy.max_attempts, (
                     "No exhaustion."
                 )
+        self.taken_back |= {m.round_id for m, _ in turn.messages if isinstance(m, publishing.CancelPost)}
         self._check_timeline(turn)
         for message, _ in turn.messages:
             self._check_order(issue, message)
@@ -177,9 +178,7 @@ class Oracle:
         self.delivered.add(pr.latest.id)
 
     def _check_order(self, issue, order):
-        if isinstance(order, publishing.CancelPost):
-            self.taken_back.add(order.round_id)
-        elif isinstance(order, publishing.PostReview):
+        if isinstance(order, publishing.PostReview):
             assert order.report.head == order.head.sha == self.rounds[order.round_id][2].sha, (
                 "A mismatched post."
             )

@@ -40,7 +40,7 @@ def test_the_oracle_sees_the_last_charge_of_a_cycle_that_ends_right_after_a_rest
             return True
 
     # In this seed one turn both charges a cycle and replaces it.
-    cycles = Restarting(625).run().oracle.cycles.values()
+    cycles = Restarting(712).run().oracle.cycles.values()
     assert any(cycle.state != "active" and cycle.attempts_used for cycle in cycles)
 
 

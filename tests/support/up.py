@@ -90,6 +90,12 @@ def environment_for(github, model):
     }
 
 
+def second_identity(github, folder):
+    author = github.install_app({"pull_requests": "write", "contents": "read"}, slug="patchgate-author")
+    (key := folder / "author.pem").write_text(author.private_key)
+    return {"GITHUB_AUTHOR_APP_ID": str(author.id), "GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE": str(key)}
+
+
 def credentials(github, folder, *, app):
     """The variables that sign us in, and the login that they give."""
     if not app:
@@ -104,10 +110,11 @@ def credentials(github, folder, *, app):
 
 
 @asynccontextmanager
-async def embedded_stack(folder, environment=None, *, app=False):
+async def embedded_stack(folder, environment=None, *, app=False, author=False):
     github, model = GitHub(folder / "github"), ScriptedModel()
     async with github.serving(), model.serving():
         signed_in, login = credentials(github, folder, app=app)
+        signed_in |= second_identity(github, folder) if author else {}
         up = Up(folder, environment_for(github, model) | signed_in | (environment or {}))
         github.send_webhooks(f"{up.url}/webhooks/github", WEBHOOK_SECRET)
         stack = Stack(up, github, model, login)

@@ -10,7 +10,7 @@ from patchgate_runtime.errors import SetupError
 
 def setup(
     org: Annotated[
-        str | None, typer.Option(help="The organisation that owns the App; else your account")
+        str | None, typer.Option(help="The organisation that owns the repositories; else your account")
     ] = None,
     public_url: Annotated[
         str | None, typer.Option(help="Where GitHub reaches patchgate; without it, patchgate polls")
@@ -19,13 +19,17 @@ def setup(
         str | None, typer.Option(help="For GitHub Enterprise; else from GITHUB_API_BASE, or github.com")
     ] = None,
     name: Annotated[str | None, typer.Option(help="The App's name, which must be unique on GitHub")] = None,
-    gate: Annotated[bool, typer.Option(help="Checks write, for the patchgate check")] = True,
+    gate: Annotated[
+        bool, typer.Option(help="Checks and Commit statuses write, for the patchgate check")
+    ] = True,
     commands: Annotated[
         bool, typer.Option(help="Issues read, for webhooks about /patchgate comments")
     ] = True,
     merge: Annotated[
-        bool, typer.Option(help="Contents write, to merge and to resolve fixed threads")
-    ] = False,
+        bool, typer.Option(help="Contents write, so that approvals count, and to merge and resolve threads")
+    ] = True,
+    workflows: Annotated[bool, typer.Option(help="Workflows write, to merge changes to workflows")] = False,
+    author: Annotated[bool, typer.Option(help="A second App, which opens tasks' pull requests")] = True,
     data: Annotated[
         Path | None, typer.Option(envvar="PATCHGATE_DATA_DIR", help="As for `patchgate up`")
     ] = None,
@@ -35,7 +39,7 @@ def setup(
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page")] = True,
 ) -> None:
-    """Create the GitHub App with the least permissions, and save its secrets."""
+    """Create the GitHub Apps that review and that open tasks' pull requests, and save their secrets."""
     from patchgate.github_setup import credentials, flow, manifest
     from patchgate.signals import run_until_stopped
     from patchgate_runtime.settings import data_folder
@@ -46,13 +50,16 @@ def setup(
         organisation=manifest.parse_organisation(org) if org else None,
         public_url=manifest.parse_public_url(public_url) if public_url else None,
         permissions=manifest.least_permissions(
-            gate=gate, commands=commands and bool(public_url), merge=merge
+            gate=gate, commands=commands and bool(public_url), merge=merge, workflows=workflows
         ),
     )
     folder = data_folder(data)
-    credentials.check_room(folder, replace=replace)
-    if not run_until_stopped(flow.create_app(plan, folder, port=port, browser=browser)):
-        raise SetupError("Stopped before an App was saved. Run the command again.")
+    for role in credentials.missing_roles(
+        folder, ["reviewer", "author"] if author else ["reviewer"], replace=replace
+    ):
+        wanted = plan.for_the_author() if role == "author" else plan
+        if not run_until_stopped(flow.create_app(wanted, folder, port=port, browser=browser)):
+            raise SetupError(f"Stopped before {wanted.name} was saved. Run the command again.")
     typer.echo(f"Then start: patchgate up{f' --data {folder}' if data else ''} --repo OWNER/NAME")
 
 

@@ -58,7 +58,8 @@ def _point_the_publisher_at(github: GitHub) -> None:
     write(MOCK_GITHUB / APP_KEY, app.private_key)
     environment = {
         "GITHUB_API_BASE": github.api_url,
-        "GITHUB_TOKEN": "",
+        **dict.fromkeys(("GITHUB_TOKEN", "GITHUB_AUTHOR_TOKEN"), ""),
+        **dict.fromkeys(("GITHUB_AUTHOR_APP_ID", "GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE"), ""),
         "GITHUB_APP_ID": str(app.id),
         "GITHUB_APP_PRIVATE_KEY_FILE": str(MOCK_GITHUB / APP_KEY),
         "PATCHGATE_WRITES_PER_MINUTE": "0",

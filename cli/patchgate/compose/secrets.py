@@ -16,6 +16,10 @@ from patchgate_runtime.errors import SetupError
 OWN = Path("/run/secrets")
 ENVIRONMENT_FILE = "environment.json"
 APP_KEY = "github-app.pem"
+_APP_KEYS = {
+    APP_KEY: "GITHUB_APP_PRIVATE_KEY_FILE",
+    "github-author-app.pem": "GITHUB_AUTHOR_APP_PRIVATE_KEY_FILE",
+}
 # The operator may choose these two instead.
 ADMIN_TOKEN, WEBHOOK_SECRET = "PATCHGATE_ADMIN_TOKEN", "GITHUB_WEBHOOK_SECRET"
 RESTORED_AT = "PATCHGATE_RESTORED_AT"
@@ -25,8 +29,10 @@ _WITH_TABLES = ("policy", "cycles", "publisher")
 def prepare(root: Path) -> None:
     """`root` holds a folder for each container. Their files are written anew, to follow an upgrade."""
     generated = _generated(root)
-    app_key = (root / APP_KEY).read_text(encoding="utf-8-sig") if (root / APP_KEY).is_file() else ""
-    for name, text in shares(generated, app_key).items():
+    app_keys = {
+        name: (root / name).read_text("utf-8-sig") if (root / name).is_file() else "" for name in _APP_KEYS
+    }
+    for name, text in shares(generated, app_keys).items():
         write(root / name, text)
 
 
@@ -49,7 +55,7 @@ def for_the_operator(root: Path, given: Mapping[str, str]) -> dict[str, str]:
     return chosen | {"NATS_USER": "operator", "NATS_PASSWORD": generated["nats.operator"]}
 
 
-def shares(generated: Mapping[str, str], app_key: str) -> dict[str, str]:
+def shares(generated: Mapping[str, str], app_keys: Mapping[str, str]) -> dict[str, str]:
     """The text of each file, under the name of the one container that mounts it."""
     environments: dict[str, dict[str, str]] = {
         name: {"PATCHGATE_NATS_URL": f"nats://{name}:{generated[f'nats.{name}']}@nats:4222"}
@@ -70,14 +76,14 @@ def shares(generated: Mapping[str, str], app_key: str) -> dict[str, str]:
     if RESTORED_AT in generated:
         environments["policy"][RESTORED_AT] = generated[RESTORED_AT]
     environments["demo"] = {name: generated[name] for name in (ADMIN_TOKEN, WEBHOOK_SECRET)}
-    if app_key:
-        environments["publisher"]["GITHUB_APP_PRIVATE_KEY_FILE"] = str(OWN / APP_KEY)
+    environments["publisher"] |= {_APP_KEYS[name]: str(OWN / name) for name, key in app_keys.items() if key}
     files = {f"{name}/{ENVIRONMENT_FILE}": json.dumps(values) for name, values in environments.items()}
     passwords = {user: generated[f"nats.{user}"] for user in nats_server.USERS}
     for name, sync in (("synced", True), ("plain", False)):
         config = nats_server.configuration("0.0.0.0:4222", Path("/data"), passwords, sync=sync)
         files[f"nats/{name}.conf"] = json.dumps(config, indent=2)
-    return files | {"postgres/roles.sql": "\n".join([*roles, ""]), f"publisher/{APP_KEY}": app_key}
+    files |= {f"publisher/{name}": key for name, key in app_keys.items()}
+    return files | {"postgres/roles.sql": "\n".join([*roles, ""])}
 
 
 def read_environment(folder: Path) -> dict[str, str]:

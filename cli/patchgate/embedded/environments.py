@@ -20,7 +20,13 @@ _OWN: dict[ServiceName, tuple[str, ...]] = {
     "gateway": ("GITHUB_WEBHOOK_SECRET",),
     "policy": ("PATCHGATE_ADMIN_TOKEN", "PATCHGATE_DATABASE_URL"),
     "cycles": ("PATCHGATE_DATABASE_URL",),
-    "publisher": ("GITHUB_TOKEN", "GITHUB_APP_*", "GITHUB_API_BASE", "PATCHGATE_DATABASE_URL"),
+    "publisher": (
+        "GITHUB_TOKEN",
+        "GITHUB_APP_*",
+        "GITHUB_AUTHOR_*",
+        "GITHUB_API_BASE",
+        "PATCHGATE_DATABASE_URL",
+    ),
     "runner": ("ANTHROPIC_*", "OPENAI_*", "DOCKER_*", "RUSTUP_HOME"),
 }
 _ONLY_IF_OWN = ("PATCHGATE_*TOKEN", "PATCHGATE_DATABASE_URL", "PATCHGATE_*NATS_URL")

@@ -5,8 +5,10 @@ import os
 import tempfile
 from pathlib import Path
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, Field
 
+from patchgate.github_setup.manifest import Role
 from patchgate_runtime.errors import SetupError
 
 SETTINGS_FILE = "github.env"
@@ -24,8 +26,8 @@ class NewApp(BaseModel):
         return f"{self.html_url}/installations/new"
 
 
-def check_room(folder: Path, *, replace: bool) -> None:
-    """GitHub shows a key only once, so whatever could stop us saving it must be found beforehand."""
+def missing_roles(folder: Path, wanted: list[Role], *, replace: bool) -> list[Role]:
+    """The Apps to create. GitHub shows a key only once, so whatever could stop us saving it is found now."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -33,13 +35,25 @@ def check_room(folder: Path, *, replace: bool) -> None:
         raise SetupError(
             f"Cannot write to {folder} ({error.strerror}). Choose another with --data."
         ) from None
-    if (folder / SETTINGS_FILE).exists() and not replace:
-        raise SetupError(f"{folder / SETTINGS_FILE} already names an App. Add --replace to create another.")
+    file = folder / SETTINGS_FILE
+    if replace or not file.exists():
+        return wanted
+    if "author" in wanted and _variables_in(file) & {"GITHUB_APP_ID", "GITHUB_AUTHOR_APP_ID"} == {
+        "GITHUB_APP_ID"
+    }:
+        return ["author"]
+    raise SetupError(f"{file} already names an App. Add --replace to create another.")
 
 
-def save(folder: Path, app: NewApp, api: str) -> list[Path]:
+def save(folder: Path, app: NewApp, api: str, role: Role) -> list[Path]:
     """Returns where the files that were in the way have been moved to."""
     key = folder / f"github-app-{app.id}.pem"
+    if role == "author":
+        kept = _write(key, app.pem)
+        with (folder / SETTINGS_FILE).open("a", encoding="utf-8") as file:
+            # The file may have been edited, and lack its last newline.
+            file.write(f"\nGITHUB_AUTHOR_APP_ID={app.id}\nGITHUB_AUTHOR_APP_PRIVATE_KEY_FILE={key}\n")
+        return [kept] if kept else []
     settings = {
         "GITHUB_APP_ID": app.id,
         "GITHUB_APP_PRIVATE_KEY_FILE": key,
@@ -49,6 +63,10 @@ def save(folder: Path, app: NewApp, api: str) -> list[Path]:
     lines = "".join(f"{name}={value}\n" for name, value in settings.items() if value)
     moved = _write(key, app.pem), _write(folder / SETTINGS_FILE, lines)
     return [path for path in moved if path]
+
+
+def _variables_in(file: Path) -> set[str]:
+    return set(dotenv_values(file, encoding="utf-8-sig", interpolate=False))
 
 
 def _write(path: Path, text: str) -> Path | None:

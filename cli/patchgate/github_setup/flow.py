@@ -46,12 +46,18 @@ class Flow:
             f"<tr><td>{each.name.replace('_', ' ').capitalize()}<td>{each.level}<td>{escape(each.purpose)}"
             for each in plan.permissions
         )
-        events = f"GitHub will send webhooks to {plan.public_url}." if plan.public_url else ""
+        purpose = "With no public URL, patchgate will poll GitHub."
+        if plan.role == "author":
+            purpose = (
+                "This second App opens tasks' pull requests, so that the first can approve or block them."
+            )
+        elif plan.public_url:
+            purpose = f"GitHub will send webhooks to {plan.public_url}."
         manifest = json.dumps(plan.manifest(f"{self._origin}/created"))
         return _page(
             f"Create {plan.name} for {plan.organisation or 'your account'}",
             f"<table><tr><th>Permission<th>Level<th>Used to{rows}</table>"
-            f"<p>{escape(events or 'With no public URL, patchgate will poll GitHub.')}</p>"
+            f"<p>{escape(purpose)}</p>"
             f'<form method="post" action="{escape(plan.form_url)}?state={self._state}">'
             f'<input type="hidden" name="manifest" value="{escape(manifest)}">'
             "<button autofocus>Continue on GitHub</button></form>",
@@ -99,7 +105,7 @@ class Flow:
 
     def _save(self, app: NewApp) -> None:
         try:
-            moved = credentials.save(self._folder, app, self._plan.site.api)
+            moved = credentials.save(self._folder, app, self._plan.site.api, self._plan.role)
         except OSError as error:
             raise SetupError(
                 f"Cannot write to {self._folder} ({error.strerror}). Mend that, and reload the page."

@@ -2,8 +2,8 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import httpx2
 
@@ -11,6 +11,12 @@ from patchgate_runtime.errors import SetupError
 
 MAX_NAME_CHARS = 34
 WEBHOOK_PATH = "/webhooks/github"
+
+Role = Literal["reviewer", "author"]
+_DESCRIPTIONS: dict[Role, str] = {
+    "reviewer": "Reviews pull requests, and proves its findings by running them.",
+    "author": "Opens the pull requests of patchgate's coding agents.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Plan:
     organisation: str | None
     public_url: str | None
     permissions: list[Permission]
+    role: Role = "reviewer"
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= MAX_NAME_CHARS:
@@ -44,10 +51,20 @@ class Plan:
         owner = f"/organizations/{self.organisation}" if self.organisation else ""
         return f"{self.site.web}{owner}/settings/apps/new"
 
+    def for_the_author(self) -> "Plan":
+        """A second App, since GitHub lets no account approve or block its own pull request."""
+        permissions = [
+            Permission("metadata", "read", "Find the repository"),
+            Permission("pull_requests", "write", "Open a task's pull request"),
+            Permission("contents", "read", "See the task's branch"),
+        ]
+        name = f"{self.name[: MAX_NAME_CHARS - len('-author')]}-author"
+        return replace(self, role="author", name=name, public_url=None, permissions=permissions)
+
     def manifest(self, redirect_url: str) -> dict[str, Any]:
         manifest: dict[str, Any] = {
             "name": self.name,
-            "description": "Reviews pull requests, and proves its findings by running them.",
+            "description": _DESCRIPTIONS[self.role],
             "url": self.public_url or self.site.web,
             "redirect_url": redirect_url,
             "public": False,
@@ -60,20 +77,28 @@ class Plan:
         return manifest
 
 
-def least_permissions(*, gate: bool, commands: bool, merge: bool) -> list[Permission]:
+def least_permissions(*, gate: bool, commands: bool, merge: bool, workflows: bool) -> list[Permission]:
     reviews = ("pull_request", "pull_request_review", "pull_request_review_comment")
     checks = ("check_run", "check_suite")
     permissions = [
         Permission("metadata", "read", "Find the repository, its rules and who may write", ("repository",)),
-        Permission("pull_requests", "write", "Post reviews, and open a task's pull request", reviews),
-        Permission("contents", "write", "Fetch the code, resolve fixed threads, and merge once approved")
+        Permission("pull_requests", "write", "Post reviews", reviews),
+        Permission("contents", "write", "Fetch the code, make approvals count, resolve threads, and merge")
         if merge
         else Permission("contents", "read", "Fetch the code"),
         Permission("checks", "write", "Read CI, and show the patchgate check", checks)
         if gate
         else Permission("checks", "read", "Read CI", checks),
-        Permission("statuses", "read", "Read CI", ("status",)),
+        Permission("statuses", "write", "Read CI, and let a ruleset pin the check to this App", ("status",))
+        if gate
+        else Permission("statuses", "read", "Read CI", ("status",)),
     ]
+    if gate:
+        permissions.append(
+            Permission("merge_queues", "read", "Hear of a merge queue's commits", ("merge_group",))
+        )
+    if workflows:
+        permissions.append(Permission("workflows", "write", "Merge changes to workflows"))
     if commands:
         permissions.append(Permission("issues", "read", "Hear /patchgate comments", ("issue_comment",)))
     return permissions

@@ -27,9 +27,9 @@ class Head(Value):
 class Hint(Message, to="publisher", by=("gateway", "operator")):
     """Something changed on GitHub. It says where to look, and is never taken as the truth."""
 
-    kind: Literal["pull_request", "review", "comment", "ci", "rerun", "repository", "installation"] = (
-        "pull_request"
-    )
+    kind: Literal[
+        "pull_request", "review", "comment", "ci", "rerun", "repository", "installation", "merge_queue"
+    ] = "pull_request"
     action: str | None = None
     repository: str | None = Field(None, description="owner/name")
     repository_id: int | None = None

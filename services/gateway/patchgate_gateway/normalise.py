@@ -15,7 +15,7 @@ Name = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _IDLE_ACTIONS = {
     "pull_request": {
         *("assigned", "unassigned", "labeled", "unlabeled", "locked", "unlocked"),
-        *("milestoned", "demilestoned", "review_requested", "review_request_removed"),
+        *("milestoned", "demilestoned", "review_request_removed"),
         *("auto_merge_enabled", "auto_merge_disabled", "enqueued", "dequeued"),
     },
     "pull_request_review_comment": {"deleted"},
@@ -96,6 +96,7 @@ _EVENTS: dict[str, tuple[str, type[_Event]]] = {
     "check_run": ("ci", _CheckRun),
     "check_suite": ("ci", _CheckSuite),
     "status": ("ci", _Status),
+    "merge_group": ("merge_queue", _InRepository),
     "repository": ("repository", _InRepository),
     "installation": ("installation", _Event),
     "installation_repositories": ("installation", _Event),

@@ -1,5 +1,7 @@
 """What readiness and `patchgate doctor` say about GitHub."""
 
+from collections.abc import Sequence
+
 from sqlmodel import select
 
 from patchgate_contracts.operations import Diagnosis
@@ -7,7 +9,7 @@ from patchgate_publisher.core.access import switched_off
 from patchgate_publisher.core.answers import Trouble
 from patchgate_publisher.github.api import together
 from patchgate_publisher.github.client import GitHub
-from patchgate_publisher.github.credentials import NO_CREDENTIALS
+from patchgate_publisher.github.credentials import NO_CREDENTIALS, REJECTED, Access
 from patchgate_publisher.github.locating import locate
 from patchgate_publisher.records import access_to
 from patchgate_publisher.settings import Settings
@@ -15,6 +17,8 @@ from patchgate_publisher.tables import Repository
 from patchgate_runtime.store import Store
 
 CREDENTIALS = "GitHub credentials"
+AUTHOR = "GitHub author"
+AT_ONCE = 10
 WEBHOOK = "GitHub webhook"
 EVENTS = {
     "pull_request",
@@ -23,10 +27,13 @@ EVENTS = {
     "issue_comment",
     "check_run",
     "status",
+    "merge_group",
 }
 
 
-async def examine(store: Store, github: GitHub, settings: Settings, thorough: bool) -> list[Diagnosis]:
+async def examine(
+    store: Store, github: GitHub, author: GitHub, settings: Settings, thorough: bool
+) -> list[Diagnosis]:
     credentials = github.credentials
     if not credentials.present:
         return [Diagnosis(name=CREDENTIALS, ok=False, detail=NO_CREDENTIALS)]
@@ -39,7 +46,8 @@ async def examine(store: Store, github: GitHub, settings: Settings, thorough: bo
             for each in repositories
             if each.problem
         ]
-        return [Diagnosis(name=CREDENTIALS, ok=True, detail=f"{kind} is set."), *troubled]
+        rejected = next((each.detail for each in troubled if each.detail.startswith(REJECTED)), None)
+        return [Diagnosis(name=CREDENTIALS, ok=not rejected, detail=rejected or f"{kind} is set."), *troubled]
     try:
         account = await credentials.read_account()
     except Trouble as trouble:
@@ -49,10 +57,38 @@ async def examine(store: Store, github: GitHub, settings: Settings, thorough: bo
             )
         ]
     found = [Diagnosis(name=CREDENTIALS, ok=True, detail=f"{kind}, acting as {account.login}.")]
-    for start in range(0, len(repositories), 10):
-        for each in await together(*(_project(github, one) for one in repositories[start : start + 10])):
+    for start in range(0, len(repositories), AT_ONCE):
+        for each in await together(*(_project(github, one) for one in repositories[start : start + AT_ONCE])):
             found += each
-    return [*found, await _webhook(github, settings)]
+    return [*found, await _authoring(author, account.login, repositories), await _webhook(github, settings)]
+
+
+async def _authoring(author: GitHub, reviewer: str, repositories: Sequence[Repository]) -> Diagnosis:
+    def falls_back(why: str) -> Diagnosis:
+        effect = f"{reviewer} opens a task's pull request itself, and GitHub lets it only comment on that."
+        return Diagnosis(name=AUTHOR, ok=False, detail=f"{why} Until that is done, {effect}", optional=True)
+
+    async def problem_at(repository: Repository) -> str | None:
+        try:
+            return (await locate(author, Access(repository.name, repository.id)))[0].problem
+        except Trouble as trouble:
+            return str(trouble)
+
+    remedy = "Run `patchgate github setup`, or set GITHUB_AUTHOR_TOKEN to another account's token."
+    if not author.credentials.present:
+        return falls_back(f"There is no second identity. {remedy}")
+    try:
+        login = (await author.credentials.read_account()).login
+    except Trouble as trouble:
+        return falls_back(str(trouble))
+    if login.lower() == reviewer.lower():
+        return falls_back(f"Both identities are {login}. {remedy}")
+    for start in range(0, len(repositories), AT_ONCE):
+        if problem := next(
+            filter(None, await together(*map(problem_at, repositories[start : start + AT_ONCE]))), None
+        ):
+            return falls_back(problem)
+    return Diagnosis(name=AUTHOR, ok=True, detail=f"{login} opens tasks' pull requests.", optional=True)
 
 
 async def _project(github: GitHub, repository: Repository) -> list[Diagnosis]:

@@ -22,4 +22,5 @@ TASKS: dict[str, Format[Any]] = {
     "Resolve": Format(kinds.Resolve),
     "Open": Format(kinds.Open),
     "Merge": Format(kinds.Merge),
+    "FollowMerge": Format(kinds.FollowMerge),
 }

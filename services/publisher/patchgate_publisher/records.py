@@ -11,7 +11,7 @@ from patchgate_publisher.core.values import Comment, Pull
 from patchgate_publisher.github.credentials import Access
 from patchgate_publisher.jobs.kinds import Dismiss, Gate
 from patchgate_publisher.jobs.queue import put
-from patchgate_publisher.tables import PullRequest, Repository, RoundReview
+from patchgate_publisher.tables import PullRequest, QueueCommit, Repository, RoundReview
 from patchgate_runtime.transaction import Transaction
 
 _REVIEWS = select(RoundReview).filter_by(project=bindparam("project"), number=bindparam("number"))
@@ -113,6 +113,10 @@ def reviews_of(session: Session, project: str, number: int) -> Sequence[RoundRev
 
 def standing_reviews(session: Session, project: str, number: int, state: str) -> list[RoundReview]:
     return [review for review in reviews_of(session, project, number) if review.standing == state]
+
+
+def queue_commits(session: Session, project: str) -> Sequence[QueueCommit]:
+    return session.exec(select(QueueCommit).where(QueueCommit.project == project)).all()
 
 
 def pull_requests_at(session: Session, project: str, sha: str) -> Sequence[PullRequest]:

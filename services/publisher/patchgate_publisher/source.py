@@ -88,14 +88,10 @@ class GitEndpoint:
         return repository
 
     async def _passed_on(self, request: Request, repository: Repository) -> Response:
-        credentials, client, access = (
-            self._github.credentials,
-            self._github.transport.client,
-            access_to(repository),
-        )
-        login = base64.b64encode(
-            f"x-access-token:{await credentials.token(access, 'source')}".encode()
-        ).decode()
+        credentials, client = self._github.credentials, self._github.transport.client
+        access = access_to(repository)
+        token = await credentials.token(access, "source")
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         headers = {"accept-encoding": "identity", "authorization": f"Basic {login}"}
         headers |= {name: request.headers[name] for name in _ASKING if name in request.headers}
         asked = client.build_request(
@@ -107,6 +103,10 @@ class GitEndpoint:
             timeout=httpx2.Timeout(self._settings.github_timeout_s, read=SILENCE_S),
         )
         answer = await client.send(asked, stream=True)
+        while answer.status_code in (401, 403, 404) and credentials.is_untried(token):
+            await answer.aclose()
+            await credentials.outwaited(token)
+            answer = await client.send(asked, stream=True)
         try:
             if answer.history or answer.status_code in (401, 403, 404):
                 credentials.discard(access, "source")
@@ -116,6 +116,7 @@ class GitEndpoint:
         except BaseException:
             await answer.aclose()
             raise
+        credentials.accepted(token)
         kept = {name: answer.headers[name] for name in _ANSWERING if name in answer.headers}
         return StreamingResponse(_streamed(answer), headers=kept)
 

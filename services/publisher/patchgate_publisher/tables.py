@@ -48,6 +48,12 @@ class Repository(Table, table=True):
     problem: str | None = None
     disabled: dict[str, str] = Field(default={}, sa_type=JSON)
     serial: int = Field(default=0, sa_type=BigInteger)
+    gated_bases: list[str] = Field(
+        default=[],
+        sa_type=JSON,
+        sa_column_kwargs={"server_default": "[]"},
+        description="Those bases of open pull requests that require our check",
+    )
 
 
 class PullRequest(Table, table=True):
@@ -112,6 +118,16 @@ class Check(Table, table=True):
     sha: str = Field(primary_key=True)
     shown_json: str
     unfinished_run_id: int | None = _github_id()
+
+
+class QueueCommit(Table, table=True):
+    """A commit that a merge queue is waiting on."""
+
+    __tablename__ = "queue_commit"
+
+    project: str = Field(primary_key=True)
+    sha: str = Field(primary_key=True)
+    numbers: list[int] = Field(sa_type=JSON, description="The pull requests that it holds")
 
 
 class Job(Table, table=True):

@@ -19,7 +19,8 @@ from patchgate_contracts.publishing import (
 from patchgate_contracts.runs import GrantSource
 from patchgate_publisher import diagnoses, hints, orders, questions
 from patchgate_publisher.github.client import GitHub
-from patchgate_publisher.jobs import dismiss, gate, kinds, look, post, pulls, reconcile, replies
+from patchgate_publisher.github.transport import Transport
+from patchgate_publisher.jobs import dismiss, gate, kinds, look, merges, post, pulls, reconcile, replies
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.workers import Doers, Workers
 from patchgate_publisher.settings import Settings
@@ -37,14 +38,16 @@ DOERS: Doers = {
     kinds.Answer: replies.answer,
     kinds.Resolve: replies.resolve,
     kinds.Open: pulls.open_pull_request,
-    kinds.Merge: pulls.merge,
+    kinds.Merge: merges.merge,
+    kinds.FollowMerge: merges.follow,
 }
 
 
 def build(settings: Settings) -> Service:
-    github = GitHub(settings)
+    transport = Transport(settings.github_api_base, settings.github_timeout_s)
+    github, author = (GitHub(settings, each, transport) for each in (settings.reviewer, settings.author))
     service = StatefulService("publisher", settings, migrations=Path(__file__).parent / "migrations/versions")
-    workers = Workers(service.store, github, settings, DOERS)
+    workers = Workers(service.store, github, author, settings, DOERS)
     endpoint = GitEndpoint(service.store, workers, github, settings)
 
     def on(kind: type[M], handle: Callable[[Transaction, M], object]) -> None:
@@ -62,7 +65,7 @@ def build(settings: Settings) -> Service:
     @asynccontextmanager
     async def working() -> AsyncIterator[None]:
         await workers.transact(orders.start_up)
-        async with github.transport.client, endpoint.running(), workers.running():
+        async with transport.client, endpoint.running(), workers.running():
             yield
 
     service.work_on(Hint, take_hint)
@@ -78,6 +81,6 @@ def build(settings: Settings) -> Service:
     service.answer(SurveyRepository, partial(questions.survey, github))
     service.answer(ReadPullRequest, partial(questions.read_pull_request, service.store, workers))
     service.answer(GrantSource, endpoint.grant)
-    service.examine(partial(diagnoses.examine, service.store, github, settings))
+    service.examine(partial(diagnoses.examine, service.store, github, author, settings))
     service.hold(working())
     return service

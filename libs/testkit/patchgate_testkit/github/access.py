@@ -43,6 +43,10 @@ def _token(asked: Asked, text: str, challenge: dict[str, str] | None) -> Token:
         raise Refusal(401, "Bad credentials" if text else "Requires authentication", headers=challenge)
     if token.installation and token.installation.suspended:
         raise Refusal(403, "This installation has been suspended")
+    if token.installation and time.time() < token.made_at + token.installation.app.token_lag_s:
+        status = token.installation.app.token_lag_status
+        words = "Bad credentials" if status == 401 else "Resource not accessible by integration"
+        raise not_found() if challenge else Refusal(status, words)
     return token
 
 

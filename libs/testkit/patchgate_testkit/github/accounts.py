@@ -77,10 +77,13 @@ class App:
         self.client_id = f"Iv23li{app_id:014}"
         self.permissions = {"metadata": "read", **permissions}
         self.events = ["check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"]
-        self.events += ["pull_request_review_comment", "repository", "status"]
+        self.events += ["pull_request_review_comment", "repository", "status", "merge_group"]
         self.owner = hub.login
         self.installations: list[Installation] = []
         self.token_lifetime_s: float = 3600
+        # A new token is refused for this long: with this status over REST, and with 404 from git.
+        self.token_lag_s: float = 0
+        self.token_lag_status = 401
         key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
         self.public_key = key.public_key()
         self.private_key = key.private_bytes(
@@ -130,6 +133,7 @@ class Token:
     installation: Installation | None = None
     repository_ids: set[int] | None = None
     expires_at: float = float("inf")
+    made_at: float = field(default_factory=time.time)
     text: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

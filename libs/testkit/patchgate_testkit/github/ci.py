@@ -46,14 +46,19 @@ class Ci:
         self.repo.emit("check_run", "completed", sender, check_run=run)
         if all(each.conclusion for each in run.suite.runs):
             self.repo.emit("check_suite", "completed", sender, check_suite=run.suite)
+        self.repo.queue.advance()
 
     def add_status(self, status: Status) -> None:
         self.statuses.setdefault(status.sha, []).append(status)
         parts = {"id": status.id, "sha": status.sha, "context": status.name, "state": status.state}
         self.repo.emit("status", None, status.author, **parts, description=status.text)
+        self.repo.queue.advance()
 
-    def satisfies(self, sha: str, required: RequiredCheck) -> bool:
+    def states(self, sha: str, required: RequiredCheck) -> list[str]:
         named = [run for run in self.runs_at(sha) if run.name == required.name]
         states = [run.state for run in named if required.app_id in (None, run.suite.app_id)][-1:]
-        states += [status.state for status in self.statuses_at(sha) if status.name == required.name]
+        return states + [status.state for status in self.statuses_at(sha) if status.name == required.name]
+
+    def satisfies(self, sha: str, required: RequiredCheck) -> bool:
+        states = self.states(sha, required)
         return bool(states) and all(state in PASSING for state in states)

@@ -31,6 +31,7 @@ class GitHub:
         self.names: dict[str, Repository] = {}  # lower case, former names included
         self.apps: list[App] = []
         self.manifests: dict[str, Json] = {}  # by the code that converts each
+        self.merges: dict[str, Json] = {}  # the results of asynchronous merges, by their UUIDs
         self.tokens: dict[str, Token] = {}
         self.calls: deque[Call] = deque(maxlen=keep_calls)
         self.totals: Counter[str] = Counter()  # "calls", "counted", and each "METHOD route"

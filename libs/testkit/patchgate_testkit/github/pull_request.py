@@ -17,6 +17,7 @@ from patchgate_testkit.github.records import (
     Refusal,
     Review,
     ReviewComment,
+    ReviewRequest,
     Status,
     unprocessable,
 )
@@ -46,6 +47,7 @@ class PullRequest(Record):
     labels: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)  # As on GitHub, a reply in a thread is one too.
     comments: list[Comment] = field(default_factory=list)
+    review_requests: list[ReviewRequest] = field(default_factory=list)
     merge_commit: str | None = None
     merged_by: str | None = None
     closed_at: float | None = None
@@ -75,6 +77,14 @@ class PullRequest(Record):
             *self.repo.ci.statuses_at(self.head),
         ]
         return max((each for each in results if each.name == GATE), key=lambda each: each.id, default=None)
+
+    @property
+    def approvals(self) -> int:
+        """Those that count towards required reviews."""
+        judged = [each for each in self.reviews if each.state not in ("COMMENTED", "PENDING")]
+        return sum(
+            each.state == "APPROVED" and each.counts for each in {r.author: r for r in judged}.values()
+        )
 
     @property
     def base_tip(self) -> str:
@@ -111,6 +121,7 @@ class PullRequest(Record):
 
     def move_to(self, sha: str, sender: str) -> None:
         before = self.head
+        self.repo.queue.remove(self)
         self._set_head(sha)
         self.announce("synchronize", sender, before=before, after=sha)
 
@@ -147,6 +158,11 @@ class PullRequest(Record):
         event, subject = ("check_suite", run.suite) if suite else ("check_run", run)
         self.repo.emit(event, "rerequested", author or self.author, **{event: subject})
 
+    def request_review(self, reviewer: str, author: str | None = None) -> None:
+        """Also what "Re-request review" does."""
+        self.review_requests.append(ReviewRequest(reviewer, author or self.author))
+        self.announce("review_requested", author, requested_reviewer={"login": reviewer})
+
     def review(
         self,
         author: str,
@@ -177,6 +193,8 @@ class PullRequest(Record):
         for comment in review.comments:
             comment.review_id, comment.commit_id = review.id, review.commit_id or self.head
         if review.state != "PENDING":
+            for request in self.review_requests:
+                request.answered |= request.reviewer == review.author
             self.touch("pull_request_review", "submitted", review.author, review=review)
             for comment in review.comments:
                 self.touch("pull_request_review_comment", "created", review.author, comment=comment)
@@ -205,6 +223,7 @@ class PullRequest(Record):
         self.touch(event, "edited", comment.author, comment=comment)
 
     def close(self, author: str | None = None) -> None:
+        self.repo.queue.remove(self)
         self.state, self.closed_at = "closed", time.time()
         self.announce("closed", author)
 
@@ -220,7 +239,10 @@ class PullRequest(Record):
         if tree is None:
             raise Refusal(405, "Pull Request is not mergeable")
         parents = [tip, self.head] if method == "merge" else [tip]
-        self.merge_commit = git.commit(tree, parents, f"{self.title} (#{self.number})", author)
+        return self.merged_as(git.commit(tree, parents, f"{self.title} (#{self.number})", author), author)
+
+    def merged_as(self, commit: str, author: str) -> str:
+        tip, self.merge_commit = self.base_tip, commit
         self.state, self.closed_at, self.merged_by, self.base_sha = "merged", time.time(), author, tip
         self.repo.set_branch(self.base, self.merge_commit, author)
         self.announce("closed", author)

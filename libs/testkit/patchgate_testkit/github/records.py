@@ -83,7 +83,15 @@ class Review(Record):
     commit_id: str | None
     comments: list[ReviewComment] = field(default_factory=list)
     dismissal: str | None = None
+    counts: bool = True  # towards required reviews
     listed_from: float = field(default=0, repr=False)
+
+
+@dataclass(eq=False)
+class ReviewRequest(Record):
+    reviewer: str
+    requester: str
+    answered: bool = False
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from patchgate_testkit.github.ci import Ci
 from patchgate_testkit.github.git import Files, Git
+from patchgate_testkit.github.merge_queue import MergeQueue
 from patchgate_testkit.github.pull_request import PullRequest
 from patchgate_testkit.github.records import RequiredCheck, invalid, new_id
 
@@ -29,7 +30,9 @@ class Repository:
         self.archived = False
         self.free_plan = False  # If private, it then refuses to show protection and rulesets.
         self.merge_methods = {"merge", "squash", "rebase"}
-        self.merge_queue = False  # Only the asynchronous merge then works.
+        self.merge_queue = False  # Only the asynchronous merge then works, and it joins `queue`.
+        self.queue = MergeQueue(self)
+        self.required_approvals = 0
 
     def __repr__(self) -> str:
         return f"<Repository {self.full_name}>"
@@ -141,6 +144,9 @@ class Repository:
         self, *names: str, branch: str | None = None, app_id: int | None = None, ruleset: bool = False
     ) -> None:
         """Adds to classic branch protection, or to a ruleset."""
+        app = next((app for app in self.hub.apps if app.id == app_id), None)
+        if ruleset and app and app.permissions.get("statuses") != "write":
+            raise invalid("Ruleset", "integration_id", "The App needs the statuses:write permission")
         checks = self.required.setdefault(branch or self.default_branch, [])
         checks.extend(RequiredCheck(name, app_id, ruleset) for name in names)
 

@@ -67,3 +67,5 @@ def check_merge(pr: "PullRequest", sha: str | None, method: str) -> None:
     for required in pr.repo.required.get(pr.base, ()):
         if not pr.repo.ci.satisfies(pr.head, required):
             raise Refusal(405, f'Required status check "{required.name}" is expected.')
+    if pr.approvals < pr.repo.required_approvals:
+        raise Refusal(405, "At least 1 approving review is required by reviewers with write access.")

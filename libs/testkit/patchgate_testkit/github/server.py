@@ -97,7 +97,9 @@ class Server:
             call.answer, content = answer.body, to_json(answer.body)
             headers["content-type"] = "application/json; charset=utf-8"
         if call.method == "GET" and answer.status == 200:
-            tag = f'"{hashlib.sha256(content).hexdigest()}"'
+            # An ETag holds for one token only.
+            holder = asked.headers.get("authorization", "").encode()
+            tag = f'"{hashlib.sha256(holder + content).hexdigest()}"'
             headers["etag"] = f"W/{tag}"
             if asked.headers.get("if-none-match", "").removeprefix("W/") == tag:
                 call.status, call.counted, call.answer, content = 304, False, None, b""

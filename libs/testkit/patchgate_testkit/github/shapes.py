@@ -213,6 +213,9 @@ def pull_request(pr: "PullRequest") -> Json:
         "patch_url": f"{pr.html_url}.patch",
         "merged_at": timestamp(pr.closed_at) if pr.state == "merged" else None,
         "merge_commit_sha": pr.merge_commit,
+        "requested_reviewers": [
+            user(pr.repo.hub, request.reviewer) for request in pr.review_requests if not request.answered
+        ],
         **dict.fromkeys(("assignee", "milestone", "auto_merge")),
         **{f"{name}_url": link for name, link in links.items()},
         **_hrefs(**links, self=url, html=pr.html_url),

@@ -6,8 +6,10 @@ from typing import Literal
 from patchgate_publisher.core.answers import ACCESS_REMEDY
 
 Permissions = Mapping[str, str]
-Purpose = Literal["review", "source", "contents"]
-Feature = Literal["gate", "check_runs", "statuses", "threads", "merging", "dismissing"]
+Purpose = Literal["review", "source", "contents", "merge"]
+Feature = Literal[
+    "gate", "check_runs", "statuses", "threads", "merging", "dismissing", "approving", "pinning"
+]
 
 _ACCEPT = "An App's new permission must also be accepted on the installation."
 OFF: dict[Feature, str] = {
@@ -18,7 +20,11 @@ OFF: dict[Feature, str] = {
     "statuses": f"Commit statuses are not waited for. Grant Commit statuses: Read. {_ACCEPT}",
     "threads": "The thread of a fixed finding gets a reply, and is not resolved. "
     f"Grant Contents: Read & write. {_ACCEPT}",
-    "merging": f"Approved merges are refused. Grant Contents: Read & write. {_ACCEPT}",
+    "merging": f"patchgate may not merge. Grant Contents: Read & write. {_ACCEPT}",
+    "approving": "Our approval does not count towards required reviews. "
+    f"Grant Contents: Read & write. {_ACCEPT}",
+    "pinning": "A ruleset cannot name the App as the patchgate check's source, so anybody with write access "
+    f"can set that check. Grant Commit statuses: Read & write. {_ACCEPT}",
     "dismissing": "GitHub refused to dismiss an outdated review of ours, so it still stands. Dismiss it by "
     "hand, and add patchgate's account to those whom the branch's protection lets dismiss reviews.",
 }
@@ -27,7 +33,9 @@ _WANTED: dict[Purpose, Permissions] = {
     "review": {"contents": "read", "pull_requests": "write", "checks": "write", "statuses": "write"},
     "source": {"contents": "read"},
     "contents": {"contents": "write", "pull_requests": "write"},
+    "merge": {"contents": "write", "pull_requests": "write", "workflows": "write"},
 }
+WORKFLOWS_REMEDY = f"Merge it on GitHub, or grant Workflows: Read & write. {_ACCEPT}"
 
 
 def allows(granted: Permissions, name: str, level: str) -> bool:
@@ -58,5 +66,7 @@ def switched_off(granted: Permissions) -> dict[str, str]:
         "statuses": allows(granted, "statuses", "read"),
         "threads": allows(granted, "contents", "write"),
         "merging": allows(granted, "contents", "write"),
+        "approving": allows(granted, "contents", "write"),
+        "pinning": allows(granted, "statuses", "write"),
     }
     return {feature: OFF[feature] for feature, works in working.items() if not works}

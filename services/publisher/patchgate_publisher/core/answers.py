@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 ACCESS_REMEDY = (
     "Raise the App's Pull requests permission to Read & write, and then accept that change on the "
@@ -58,6 +59,15 @@ def trouble_of(status: int, headers: Mapping[str, str], body: bytes, now: float)
     if status >= 500 or status == 408 or (status == 405 and denied.says("base branch was modified")):
         return Away(f"GitHub answered {denied}.")
     return denied
+
+
+def data_of(answer: Any) -> Any:
+    """GraphQL reports its failures under a 200."""
+    for error in answer.get("errors") or []:
+        if error.get("type") in ("RATE_LIMITED", "RATE_LIMIT"):
+            raise Limited(None)
+        raise Denied(403 if error.get("type") == "FORBIDDEN" else 422, error.get("message", ""))
+    return answer["data"]
 
 
 def refusal_of_review(denied: Denied, login: str) -> str:

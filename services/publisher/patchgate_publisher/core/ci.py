@@ -27,11 +27,20 @@ class _Result:
 
 
 def read_ci(
-    runs: Sequence[CheckRun] | None, statuses: Sequence[Status] | None, required: Sequence[Requirement]
+    runs: Sequence[CheckRun] | None,
+    statuses: Sequence[Status] | None,
+    required: Sequence[Requirement],
+    known: Ci | None = None,
 ) -> Ci:
-    """None stands for a list that we may not read, where a required check may be hiding."""
+    """None stands for a list that we may not read. What was `known` of this commit is then kept."""
     results = [*map(_of_run, _current(runs or [])), *map(_of_status, statuses or [])]
     results = [result for result in results if not is_our_check(result.name)]
+    if known and (runs is None or statuses is None):
+        seen = {result.name for result in results}
+        results += [_Result(name, "failed") for name in known.failing if name not in seen]
+        results += [_Result(name, "pending") for name in known.pending if name not in seen]
+        if known.state == "passed" and not results:
+            return known
     if required := [each for each in required if not is_our_check(each.name)]:
         absent = [each for each in required if not any(result.meets(each) for result in results)]
         results = [result for result in results if any(map(result.meets, required))]
@@ -44,13 +53,15 @@ def read_ci(
         failing=sorted({result.name for result in failed})[:MAX_NAMES],
         pending=sorted(pending)[:MAX_NAMES],
         detail="\n".join(f"{each.name}: {each.detail}" for each in failed if each.detail)[:MAX_DETAIL],
+        open_ended=not required,
     )
 
 
 def ci_poll_delay(ci: Ci, quiet_s: float, reconcile_s: float) -> float:
     """CI does not touch its pull request, so it is polled: less often, the longer it has been still."""
     if ci.state == "passed":
-        return max(10 * reconcile_s, quiet_s)
+        # Where nothing is required, a slower check may yet follow the ones that have passed.
+        return quiet_s if ci.open_ended else max(10 * reconcile_s, quiet_s)
     return min(quiet_s / 10, 60 * reconcile_s)
 
 

@@ -53,9 +53,13 @@ def decide(claims: Sequence[Claim], shown: Shown | None) -> Shown | None:
     if shown is None and not any(claim.ordered and _wish(claim, False) for claim in counted):
         return None
     if wishes:
-        return min(wishes, key=lambda wish: _WORST_FIRST.index(wish.state))
+        return worst(wishes)
     quiet = next((claim.order for claim in counted if claim.order), None)
     return Shown(state="neutral", reason=quiet.reason, issue_id=quiet.issue_id) if quiet else None
+
+
+def worst(checks: Sequence[Shown]) -> Shown:
+    return min(checks, key=lambda check: _WORST_FIRST.index(check.state))
 
 
 def as_check_run(shown: Shown, link: str | None) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 SLOTS = 32
 LANE_SLOTS = 12
 PROJECT_SLOTS = 8
+# Timed polls leave this many slots free, in their lane and in all, for whatever turns up.
+KEPT_FROM_POLLS = 4
 # Writes may run this far ahead of their pace. The last of that lead is kept for reviews and dismissals.
 BURST = 5
 RESERVE = 2
@@ -18,6 +20,7 @@ class Rank(IntEnum):
     URGENT = 0
     USUAL = 1
     PATIENT = 2
+    POLL = 3
 
 
 class Entry(NamedTuple):
@@ -31,6 +34,10 @@ class Entry(NamedTuple):
     @property
     def side(self) -> tuple[str, bool]:
         return self.project, self.writes
+
+    @property
+    def line(self) -> tuple[str, bool, bool]:
+        return *self.side, self.rank == Rank.POLL
 
 
 @dataclass
@@ -53,24 +60,39 @@ def choose(
     """Projects take turns: the one with the fewest jobs running, then the one served longest ago.
 
     Within a project and a rank, reads and writes take turns, so no review waits for a backlog of reads.
+    Timed polls come after all else, but each lane may always have one running.
     """
     choice, busy = Choice(), {job.queue for job in running}
     lanes, projects = Counter(job.lane for job in running), Counter(job.project for job in running)
     sides = Counter(job.side for job in running)
-    lines: dict[tuple[str, bool], deque[Entry]] = defaultdict(deque)
+    polling = {job.lane for job in running if job.rank == Rank.POLL}
+    lines: dict[tuple[str, bool, bool], deque[Entry]] = defaultdict(deque)
     for job in sorted(waiting):
-        lines[job.side].append(job)
+        lines[job.line].append(job)
 
     def turn(job: Entry) -> tuple[float, ...]:
-        return projects[job.project], served.get(job.project, 0), job.rank, sides[job.side], job.id
+        precedence = 0 if job.rank != Rank.POLL else 1 if job.lane in polling else -1
+        return (
+            precedence,
+            projects[job.project],
+            served.get(job.project, 0),
+            job.rank,
+            sides[job.side],
+            job.id,
+        )
 
     while lines and len(choice.jobs) < free:
         line = min(lines.values(), key=lambda each: turn(each[0]))
         job = line.popleft()
         if not line:
-            del lines[job.side]
+            del lines[job.line]
         if job.queue in busy or lanes[job.lane] >= LANE_SLOTS or projects[job.project] >= PROJECT_SLOTS:
             continue
+        if job.rank == Rank.POLL:
+            spare = min(LANE_SLOTS - lanes[job.lane], free - len(choice.jobs))
+            if job.lane in polling and spare <= KEPT_FROM_POLLS:
+                continue
+            polling.add(job.lane)
         if job.writes and write_s:
             paced = max(now, choice.paced_until.get(job.lane) or paced_until.get(job.lane, 0))
             ready_at = paced - write_s * (BURST - 1 - (RESERVE if job.rank == Rank.PATIENT else 0))

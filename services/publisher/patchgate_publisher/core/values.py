@@ -58,6 +58,7 @@ class Pull(Answer):
     merged_at: datetime | None = None
     comments: int | None = None
     review_comments: int | None = None
+    requested_reviewers: Annotated[list[Account], BeforeValidator(lambda some: some or [])] = []
 
     @property
     def head(self) -> Head:
@@ -105,6 +106,27 @@ class Comment(Authored):
     @property
     def inline(self) -> bool:
         return self.path is not None
+
+
+class Event(Answer):
+    """One entry of a pull request's history. Only requests for a review are of use."""
+
+    id: int | None = None
+    event: str = ""
+    created_at: datetime
+    actor: str = _at("actor", "login")
+    reviewer: str = _at("requested_reviewer", "login")
+
+
+class MergeResult(Answer):
+    status: Literal["pending", "merged", "enqueued", "failed"]
+    message: str = _at("details", "message")
+    uuid: str | None = _at("details", "uuid", default=None)
+
+
+class Ref(Answer):
+    name: str = _at("ref")
+    sha: str = _at("object", "sha")
 
 
 class CheckRun(Answer):

@@ -2,18 +2,38 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote, urlencode
 
-from patchgate_contracts.facts import Ci, Head
-from patchgate_publisher.core.access import Feature, allows
-from patchgate_publisher.core.answers import Denied, Lost
+from patchgate_contracts.facts import Ci, Head, is_our_check
+from patchgate_publisher.core.access import Feature, Purpose, allows
+from patchgate_publisher.core.answers import Away, Denied, Lost
 from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.merge_queue import QUEUE_BRANCHES
 from patchgate_publisher.core.people import Role, role_of
-from patchgate_publisher.core.values import ChangedFile, CheckRun, Comment, Pull, Requirement, Review, Status
+from patchgate_publisher.core.values import (
+    ChangedFile,
+    CheckRun,
+    Comment,
+    Event,
+    MergeResult,
+    Pull,
+    Ref,
+    Requirement,
+    Review,
+    Status,
+)
 from patchgate_publisher.github.client import Client
+from patchgate_publisher.github.transport import decoded
 
 T = TypeVar("T")
+
+# One 403 may be a hiccup, and believing it would hide failing CI.
+REFUSALS_BELIEVED = 3
+_IN_QUEUE = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { state isInMergeQueue } }
+}"""
 
 
 class Api(Client):
@@ -36,6 +56,10 @@ class Api(Client):
         pulls = await self.get_all(path, lambda pull: Pull.model_validate(pull | {"body": ""}))
         return [self._ours(pull) for pull in pulls]
 
+    async def open_from(self, branch: str) -> int | None:
+        pulls = await self.open_pulls(branch)
+        return next((pull.number for pull in pulls if pull.branch == branch and not pull.fork), None)
+
     async def reviews(self, number: int) -> list[Review]:
         return await self.get_all(f"{self.root}/pulls/{number}/reviews", Review.model_validate)
 
@@ -47,7 +71,7 @@ class Api(Client):
         path = f"{self.root}/pulls/{number}/files"
         return await self.get_all(path, ChangedFile.model_validate, keep=False)
 
-    async def ci(self, head: Head) -> Ci:
+    async def ci(self, head: Head, known: Ci | None) -> Ci:
         commit = f"{self.root}/commits/{head.sha}"
         runs, statuses, required = await together(
             self._optional(
@@ -62,7 +86,7 @@ class Api(Client):
             ),
             self.required(head.base),
         )
-        return read_ci(runs, statuses, required)
+        return read_ci(runs, statuses, required, known)
 
     async def required(self, branch: str) -> list[Requirement]:
         """What classic protection and rulesets require, together."""
@@ -77,6 +101,16 @@ class Api(Client):
 
         return await self.recall(("required", branch), fetch)
 
+    async def requires_our_check(self, branch: str) -> bool:
+        return any(is_our_check(each.name) for each in await self.required(branch))
+
+    async def events(self, number: int) -> list[Event]:
+        return await self.get_all(f"{self.root}/issues/{number}/events", Event.model_validate)
+
+    async def queue_branches(self) -> list[Ref]:
+        path = f"{self.root}/git/matching-refs/heads/{QUEUE_BRANCHES}"
+        return await _unless_denied(self.get(path, lambda refs: [Ref.model_validate(ref) for ref in refs]))
+
     async def role(self, login: str, *, fresh: bool = False) -> Role:
         async def fetch() -> Role:
             path = f"{self.root}/collaborators/{quote(login, safe='')}/permission"
@@ -90,7 +124,12 @@ class Api(Client):
         return await self.recall(("role", login.lower()), fetch, fresh=fresh)
 
     async def create_review(self, number: int, review: dict[str, Any]) -> Review:
-        return Review.model_validate(await self.write("POST", f"{self.root}/pulls/{number}/reviews", review))
+        path = f"{self.root}/pulls/{number}/reviews"
+        return Review.model_validate(await self.write("POST", path, review, self.purpose_of(review)))
+
+    def purpose_of(self, review: dict[str, Any]) -> Purpose:
+        """An approval counts only from one who may write code, which may go for its token too."""
+        return "contents" if review["event"] == "APPROVE" and self.may("contents", "write") else "review"
 
     async def dismiss(self, number: int, review_id: int, message: str) -> None:
         path = f"{self.root}/pulls/{number}/reviews/{review_id}/dismissals"
@@ -119,7 +158,20 @@ class Api(Client):
 
     async def merge(self, number: int, sha: str, method: str) -> None:
         request = {"sha": sha, "merge_method": method}
-        await self.write("PUT", f"{self.root}/pulls/{number}/merge", request, "contents")
+        await self.write("PUT", f"{self.root}/pulls/{number}/merge", request, "merge")
+
+    async def join_queue(self, number: int, sha: str) -> MergeResult:
+        request = {"sha": sha, "merge_action": "merge_queue"}
+        answer = await self.write("PUT", f"{self.root}/pulls/{number}/merge-async", request, "merge")
+        return MergeResult.model_validate(answer)
+
+    async def merge_result(self, number: int, uuid: str) -> MergeResult:
+        path = f"{self.root}/pulls/{number}/merge-async/{quote(uuid)}"
+        return MergeResult.model_validate(decoded(await self.send("GET", path, "merge")))
+
+    async def place_in_queue(self, number: int) -> Literal["queued", "merged", "out"]:
+        pull = (await self.query(_IN_QUEUE, number=number))["repository"]["pullRequest"]
+        return "merged" if pull["state"] == "MERGED" else "queued" if pull["isInMergeQueue"] else "out"
 
     def _ours(self, pull: Pull) -> Pull:
         if pull.repository_id != self.access.id:
@@ -130,17 +182,21 @@ class Api(Client):
         self, feature: Feature, permission: str, fetch: Callable[[], Awaitable[list[T]]]
     ) -> list[T] | None:
         """None where we may not read it. A refusal costs quota, so it is remembered."""
-        refusal = (self.access.id, self.access.generation, feature)
-        if not self.may(permission, "read") or self.github.recalled.get(refusal, self.github.recall_s):
+        refusals, recalled = (self.access.id, self.access.generation, feature), self.github.recalled
+        lately = recalled.get(refusals, self.github.recall_s) or 0
+        if not self.may(permission, "read") or lately >= REFUSALS_BELIEVED:
             return None
         try:
             found = await fetch()
         except Denied as denied:
             if denied.status != 403:
                 raise
-            self.github.recalled.put(refusal, True)
+            recalled.put(refusals, count := (recalled.get(refusals) or 0) + 1)
+            if count < REFUSALS_BELIEVED:
+                raise Away(f"GitHub refused to show CI ({denied}).") from None
             self.working[feature] = False
             return None
+        recalled.forget(refusals)
         self.working[feature] = True
         return found
 
@@ -158,7 +214,9 @@ async def _unless_denied(read: Awaitable[list[T]]) -> list[T]:
     """A free plan has no protection, an older server no rulesets, and a deleted branch neither."""
     try:
         return await read
-    except Denied:
+    except Denied as denied:
+        if denied.status == 403 and not (denied.for_permission or denied.says("upgrade to")):
+            raise Away(f"GitHub answered {denied}.") from None
         return []
 
 

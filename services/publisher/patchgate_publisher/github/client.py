@@ -9,22 +9,21 @@ from urllib.parse import quote
 import httpx2
 
 from patchgate_publisher.core.access import Feature, Purpose
-from patchgate_publisher.core.answers import Denied
+from patchgate_publisher.core.answers import Denied, data_of
 from patchgate_publisher.github.credentials import Access, Credentials
 from patchgate_publisher.github.memo import Memo
 from patchgate_publisher.github.transport import Transport, decoded, time_of
-from patchgate_publisher.settings import Settings
+from patchgate_publisher.settings import Identity, Settings
 
 T = TypeVar("T")
 PAGE = 100
 
 
 class GitHub:
-    """What every call of one publisher shares."""
+    """What every call of one identity shares."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.transport = Transport(settings.github_api_base, settings.github_timeout_s)
-        self.credentials = Credentials(settings, self.transport)
+    def __init__(self, settings: Settings, identity: Identity, transport: Transport) -> None:
+        self.transport, self.credentials = transport, Credentials(identity, settings, transport)
         self.validated, self.recalled = Memo(4000), Memo(4000)
         self.recall_s = min(5 * settings.reconcile_s, 300)
         self.write_s = 60 / settings.writes_per_minute if settings.writes_per_minute else 0
@@ -66,13 +65,25 @@ class Client:
         return await self.github.recalled.recall(whose, 0 if fresh else self.github.recall_s, fetch)
 
     async def write(self, method: str, path: str, body: Any, purpose: Purpose = "review") -> Any:
-        await self.wait_to_write()
+        await self.wait_to_write(purpose)
         self.writes += 1
         self._next_write_at = time.monotonic() + self.github.write_s
         return decoded(await self.send(method, path, purpose, body))
 
-    async def wait_to_write(self) -> None:
-        """Paces a job's later writes. It is not started until its first is due."""
+    async def query(self, query: str, **variables: object) -> Any:
+        """Reads through GraphQL, with `$owner` and `$name` naming the repository."""
+        owner, _, name = self.access.name.partition("/")
+        body = {"query": query, "variables": {"owner": owner, "name": name, **variables}}
+        return data_of(decoded(await self.send("POST", self.github.transport.graphql_url, "review", body)))
+
+    async def wait_to_write(self, purpose: Purpose) -> None:
+        """Paces a job's later writes. It is not started until its first is due.
+
+        A new token is first tried on a read, so that the refusal of a write is always a real one.
+        """
+        credentials = self.github.credentials
+        if credentials.is_untried(await credentials.token(self.access, purpose)):
+            await self.send("GET", self.root, purpose)
         if (wait_s := self._next_write_at - time.monotonic()) > 0:
             await asyncio.sleep(wait_s)
 
@@ -91,6 +102,8 @@ class Client:
             try:
                 response = await self.github.transport.send(method, path, token, body, headers)
             except Denied as denied:
+                if denied.status in (401, 403) and await credentials.outwaited(token):
+                    continue
                 if denied.status == 401 or denied.says("resource not accessible"):
                     credentials.discard(self.access, purpose)
                 if denied.status != 401:
@@ -99,6 +112,7 @@ class Client:
                     raise credentials.rejection(denied) from None
                 may_renew = False
             else:
+                credentials.accepted(token)
                 self.redirected |= bool(response.history) and "/repositories/" in response.url.path
                 self.clock = time_of(response)
                 return response

@@ -1,5 +1,6 @@
 """Who we are to GitHub: a personal token, an App, or nobody yet."""
 
+import asyncio
 import math
 import time
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from patchgate_publisher.core.answers import Denied, Lost
 from patchgate_publisher.core.values import Account
 from patchgate_publisher.github.memo import Memo
 from patchgate_publisher.github.transport import Transport, decoded
-from patchgate_publisher.settings import Settings
+from patchgate_publisher.settings import Identity, Settings
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import remember_secret
 
@@ -20,10 +21,11 @@ NO_CREDENTIALS = (
     "patchgate has no GitHub credentials. Set GITHUB_TOKEN, or GITHUB_APP_ID with "
     "GITHUB_APP_PRIVATE_KEY_FILE (`patchgate github setup` creates an App), and restart it."
 )
-_BAD_TOKEN = "GitHub does not accept GITHUB_TOKEN ({}). Create a new token, set it, and restart patchgate."
-_BAD_APP = (
-    "GitHub does not accept the App's credentials ({}). Check GITHUB_APP_ID, that "
-    "GITHUB_APP_PRIVATE_KEY_FILE holds a key of that App, and this machine's clock."
+REJECTED = "GitHub does not accept"
+_BAD_TOKEN = REJECTED + " {prefix}TOKEN ({why}). Create a new token, set it, and restart patchgate."
+_BAD_APP = REJECTED + (
+    " the App's credentials ({why}). Check {prefix}APP_ID, that "
+    "{prefix}APP_PRIVATE_KEY_FILE holds a key of that App, and this machine's clock."
 )
 # GitHub's tokens last an hour.
 TOKEN_REUSE_S = 3000
@@ -41,10 +43,12 @@ class Access:
 
 
 class Credentials:
-    def __init__(self, settings: Settings, transport: Transport) -> None:
+    def __init__(self, identity: Identity, settings: Settings, transport: Transport) -> None:
         self._transport, self._memo = transport, Memo(10_000)
-        self._token, self._app_id = settings.github_token, settings.github_app_id
-        self._key = _private_key(settings)
+        self._token, self._app_id, self._prefix = identity.token, identity.app_id, identity.prefix
+        self._key, self._settings = _private_key(identity), settings
+        # When each installation token was made, until GitHub has accepted it once.
+        self._untried = Memo(10_000)
         # A token is often in the environment for other tools' sake, while an App is set on purpose.
         self.is_app = self._key is not None
         self.present = self.is_app or self._token is not None
@@ -74,11 +78,28 @@ class Credentials:
         key = _token_key(access, purpose)
         return await self._memo.recall(key, TOKEN_REUSE_S, lambda: self._mint(access, purpose))
 
+    def is_untried(self, token: str) -> bool:
+        return self._untried.get(token, self._settings.github_token_lag_s) is not None
+
+    def accepted(self, token: str) -> None:
+        self._untried.forget(token)
+
+    async def outwaited(self, token: str) -> bool:
+        """After a refusal: pauses and returns True if the same token may yet come to work.
+
+        GitHub can refuse a new token for some seconds, and would refuse one made in its place too.
+        """
+        if not self.is_untried(token):
+            return False
+        age_s = time.time() - self._untried.get(token)
+        await asyncio.sleep(max(self._settings.github_retry_s, age_s / 2))
+        return True
+
     def discard(self, access: Access, purpose: Purpose) -> None:
         self._memo.forget(_token_key(access, purpose))
 
     def rejection(self, denied: Denied) -> Lost:
-        return Lost((_BAD_APP if self.is_app else _BAD_TOKEN).format(denied))
+        return Lost((_BAD_APP if self.is_app else _BAD_TOKEN).format(prefix=self._prefix, why=denied))
 
     async def _mint(self, access: Access, purpose: Purpose) -> str:
         scope: dict[str, Any] = {"permissions": narrowed(access.permissions, purpose)}
@@ -88,12 +109,14 @@ class Credentials:
             scope["repositories"] = [access.name.partition("/")[2]]
         path = f"/app/installations/{access.installation_id}/access_tokens"
         try:
-            return str((await self._as_ourselves("POST", path, scope))["token"])
+            token = str((await self._as_ourselves("POST", path, scope))["token"])
         except Denied as denied:
             raise Lost(
                 f"GitHub gave the App no token for {access.name} ({denied}). "
                 "Check that the App is installed on it, and not suspended."
             ) from None
+        self._untried.put(token, time.time())
+        return token
 
     async def _as_ourselves(self, method: str, path: str, body: Any = None) -> Any:
         try:
@@ -117,8 +140,8 @@ def _token_key(access: Access, purpose: Purpose) -> tuple[object, ...]:
     return access.installation_id, access.id or access.name, access.generation, granted, purpose
 
 
-def _private_key(settings: Settings) -> Any:
-    path = settings.github_app_private_key_file
+def _private_key(identity: Identity) -> Any:
+    path, variable = identity.key_file, f"{identity.prefix}APP_PRIVATE_KEY_FILE"
     if path is None:
         return None
     remedy = "Set it to the .pem file that GitHub made for the App."
@@ -126,7 +149,7 @@ def _private_key(settings: Settings) -> Any:
         key = jwt.get_algorithm_by_name("RS256").prepare_key(path.expanduser().read_text("utf-8-sig"))
         jwt.encode({}, key, "RS256")
     except OSError as error:
-        raise SetupError(f"GITHUB_APP_PRIVATE_KEY_FILE cannot be read ({error.strerror}). {remedy}") from None
+        raise SetupError(f"{variable} cannot be read ({error.strerror}). {remedy}") from None
     except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
-        raise SetupError(f"GITHUB_APP_PRIVATE_KEY_FILE holds no RSA private key. {remedy}") from None
+        raise SetupError(f"{variable} holds no RSA private key. {remedy}") from None
     return key

@@ -61,7 +61,8 @@ async def _at(github: GitHub, path: str, known: Access, login: str) -> Found:
         repo = await Client(github, access).get(path, Repo.model_validate)
     except Denied as denied:
         remedy = (
-            f"install the App {login.removesuffix('[bot]')} on it"
+            f"install the App {login.removesuffix('[bot]')} on it. An organisation's repository needs an App "
+            "that it owns, which `patchgate github setup --org` creates"
             if is_app
             else f"give {login}'s token access to it"
         )

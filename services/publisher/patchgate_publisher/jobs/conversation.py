@@ -46,8 +46,21 @@ class Conversation:
                 self._remark(key, comment, path=comment.path, line=comment.line)
 
     async def hear_rerun(self, actor: str) -> None:
-        if not actor.endswith("[bot]") and await self._work.api.role(actor, fresh=True) != "none":
+        if actor and not actor.endswith("[bot]") and await self._work.api.role(actor, fresh=True) != "none":
             self._command(command="review", actor=actor)
+
+    async def hear_review_request(self, *, reviewed: bool) -> None:
+        """GitHub's "Re-request review". A first request, as by CODEOWNERS, waits its turn like any other."""
+        api, pull = self._work.api, self._pull
+        login = (await api.login()).lower()
+        if all(each.login.lower() != login for each in pull.requested_reviewers):
+            return
+        events = await api.events(pull.number)
+        asked = [
+            each for each in events if each.event == "review_requested" and each.reviewer.lower() == login
+        ]
+        if asked and self._is_new(f"request:{asked[-1].id}", asked[-1].created_at) and reviewed:
+            await self.hear_rerun(asked[-1].actor)
 
     def hear_reviews(self, peoples: Iterable[Review]) -> None:
         for review in peoples:

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from patchgate_contracts.facts import is_our_check
 from patchgate_publisher import formats
+from patchgate_publisher.core import merge_queue
 from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
 from patchgate_publisher.jobs.kinds import Gate
+from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
-from patchgate_publisher.records import pull_requests_at
-from patchgate_publisher.tables import Check
+from patchgate_publisher.records import pull_requests_at, queue_commits
+from patchgate_publisher.tables import Check, PullRequest, QueueCommit
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.tables import plain_sql
 from patchgate_runtime.transaction import Transaction
@@ -29,14 +30,21 @@ _REMEMBER = plain_sql(
 
 
 async def show_gate(work: Work, task: Gate) -> Outcome:
-    def load(session: Session) -> tuple[list[Claim], Check | None]:
+    def load(session: Session) -> tuple[list[Claim], Check | None, Shown | None]:
         rows = pull_requests_at(session, work.project, task.sha)
         claims = [Claim(row.number, row.head, row.open and not row.draft, row.gate) for row in rows]
-        return claims, session.get(Check, (work.project, task.sha))
+        return (
+            claims,
+            session.get(Check, (work.project, task.sha)),
+            _of_group(session, work.project, task.sha),
+        )
 
-    claims, check = await work.read(load)
+    claims, check, of_group = await work.read(load)
     shown = _UNKNOWN if work.repeated else formats.SHOWN.load(check.shown_json) if check else None
     wanted = decide([await _with_requirement(work, claim) for claim in claims], shown)
+    # A branch can be named like a queue's, and must not pass a pull request's own commit by that.
+    if not any(claim.mergeable for claim in claims):
+        wanted = of_group or wanted
     if (
         wanted is None
         or wanted == shown
@@ -60,16 +68,29 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
             "run": run_id,
         }
         tx.session.exec(_REMEMBER, params=values)
+        for commit in queue_commits(tx.session, work.project) if claims else ():
+            if commit.sha != task.sha and any(claim.number in commit.numbers for claim in claims):
+                put(tx, work.project, Gate(sha=commit.sha, urgent=True))
 
     return record
+
+
+def _of_group(session: Session, project: str, sha: str) -> Shown | None:
+    """What the check should say, if this is a merge queue's commit."""
+
+    def shown_on(number: int) -> Shown | None:
+        row = session.get(PullRequest, (project, number))
+        check = session.get(Check, (project, row.sha)) if row else None
+        return formats.SHOWN.load(check.shown_json) if check else None
+
+    commit = session.get(QueueCommit, (project, sha))
+    return merge_queue.decide({number: shown_on(number) for number in commit.numbers}) if commit else None
 
 
 async def _with_requirement(work: Work, claim: Claim) -> Claim:
     if not (claim.order and claim.order.only_if_required):
         return claim
-    return replace(
-        claim, required=any(is_our_check(each.name) for each in await work.api.required(claim.head.base))
-    )
+    return replace(claim, required=await work.api.requires_our_check(claim.head.base))
 
 
 async def _write(work: Work, sha: str, wanted: Shown, run_id: int | None) -> int | None:

@@ -40,6 +40,8 @@ class Reconcile(Coalescing):
     locate: bool = False
     accepted: bool = False
     baseline: dict[int, Head] = {}
+    # The clock asked for it, and nothing is known to have changed.
+    timed: bool = False
 
     @property
     def queue(self) -> str:
@@ -47,13 +49,14 @@ class Reconcile(Coalescing):
 
     @property
     def rank(self) -> Rank:
-        return Rank.URGENT
+        return Rank.POLL if self.timed else Rank.URGENT
 
     def merged(self, other: Self) -> Self:
         return type(self)(
             locate=self.locate or other.locate,
             accepted=self.accepted or other.accepted,
             baseline=self.baseline | other.baseline,
+            timed=self.timed and other.timed,
         )
 
 
@@ -137,6 +140,18 @@ class Merge(Task):
     @property
     def queue(self) -> str:
         return str(self.order.number)
+
+
+class FollowMerge(Task):
+    """Waits for a merge queue's answer to the request `uuid` and, with none, for the merge itself."""
+
+    writes = False
+    order: MergePullRequest
+    uuid: str | None = None
+
+    @property
+    def queue(self) -> str:
+        return f"merge of {self.order.number}"
 
 
 class Resolve(Task):

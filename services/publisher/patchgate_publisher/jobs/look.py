@@ -8,6 +8,7 @@ from functools import cache
 
 from patchgate_contracts.facts import Ci, PersonsReview, PullRequestFacts
 from patchgate_publisher import formats
+from patchgate_publisher.core.access import OFF
 from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.ci import ci_poll_delay
 from patchgate_publisher.core.markers import is_our_writing, round_of
@@ -73,6 +74,7 @@ async def _read(
         await conversation.read_comments(inline_too=not only_ours)
     for actor in sorted(task.reruns):
         await conversation.hear_rerun(actor)
+    await conversation.hear_review_request(reviewed=any(posted))
     last, forgotten = row.facts if row else None, []
     if pull.state != "open":
         ci, reviews = last.ci if last and last.head == pull.head else Ci(), last.reviews if last else []
@@ -104,6 +106,7 @@ async def _read(
         created_at=pull.created_at,
         ci=ci,
         reviews=reviews,
+        merge_obstacle=None if work.api.may("contents", "write") else OFF["merging"],
     )
     return _Reading(pull, facts, conversation, heard_until, forgotten)
 
@@ -113,7 +116,7 @@ async def _ci(work: Work, task: Look, pull: Pull, last: PullRequestFacts | None)
         return Ci()
     if last and last.head == pull.head and last.state == "open" and not task.ci:
         return last.ci
-    return await work.api.ci(pull.head)
+    return await work.api.ci(pull.head, last.ci if last and last.head.sha == pull.sha else None)
 
 
 async def _peoples(

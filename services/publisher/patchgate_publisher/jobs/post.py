@@ -117,7 +117,7 @@ class _Posting:
                 )
             return not row.withdrawn
 
-        await self._api.wait_to_write()
+        await self._api.wait_to_write(self._api.purpose_of(review))
         if not await self._work.save(intend):
             return None
         try:

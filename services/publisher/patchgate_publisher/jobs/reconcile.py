@@ -1,23 +1,24 @@
 """Polls a repository, so that no webhook is needed. An answer that has not changed costs no quota."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from sqlmodel import Session, col, select
 
+from patchgate_publisher.core import merge_queue
 from patchgate_publisher.core.answers import Away, Denied, Limited, Lost
 from patchgate_publisher.core.ci import ci_poll_delay
 from patchgate_publisher.core.values import Pull
 from patchgate_publisher.github.api import Api
 from patchgate_publisher.github.locating import locate
 from patchgate_publisher.jobs import whereabouts
-from patchgate_publisher.jobs.kinds import Look, Reconcile
+from patchgate_publisher.jobs.kinds import Gate, Look, Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
-from patchgate_publisher.records import access_to
-from patchgate_publisher.tables import PullRequest
+from patchgate_publisher.records import access_to, queue_commits
+from patchgate_publisher.tables import PullRequest, QueueCommit, Repository
 from patchgate_runtime.transaction import Transaction
 
 RECONCILES_PER_LOCATE = 10
@@ -55,8 +56,14 @@ async def _compare(work: Work, listed: list[Pull]) -> Outcome:
     numbers = sorted(pulls.keys() | rows.keys())
     looks = [n for n in numbers if _differs(pulls.get(n), rows.get(n), work.repository.since)]
     changed = [row.number for row in due if await _ci_differs(work, row)]
+    gated = [
+        base for base in sorted({pull.base for pull in listed}) if await work.api.requires_our_check(base)
+    ]
+    groups = merge_queue.groups(await work.api.queue_branches()) if listed else {}
 
     def record(tx: Transaction) -> None:
+        _show_required_checks(tx, work, gated, rows.values())
+        _follow_queue(tx, work.project, groups)
         for number in looks:
             put(tx, work.project, Look(number=number, comments=True))
         for number in changed:
@@ -71,10 +78,32 @@ async def _compare(work: Work, listed: list[Pull]) -> Outcome:
     return _then_again(work, record)
 
 
+def _show_required_checks(tx: Transaction, work: Work, gated: list[str], rows: Iterable[Any]) -> None:
+    """Where the check is required, even a pull request that we leave alone needs one in order to merge."""
+    before = work.repository.gated_bases
+    for row in rows:
+        if row.dormant and row.base in gated:
+            put(tx, work.project, Look(number=row.number, insist=True))
+        elif row.base in gated and row.base not in before:
+            put(tx, work.project, Gate(sha=row.sha))
+    if gated != before:
+        tx.session.get_one(Repository, work.project).gated_bases = gated
+
+
+def _follow_queue(tx: Transaction, project: str, groups: dict[str, list[int]]) -> None:
+    known = {commit.sha: commit for commit in queue_commits(tx.session, project)}
+    for sha in known.keys() - groups.keys():
+        tx.session.delete(known[sha])
+    for sha, numbers in groups.items():
+        if sha not in known or known[sha].numbers != numbers:
+            tx.session.merge(QueueCommit(project=project, sha=sha, numbers=numbers))
+            put(tx, project, Gate(sha=sha, urgent=True))
+
+
 async def _ci_differs(work: Work, row: PullRequest) -> bool:
     facts = row.facts
     try:
-        return facts is not None and await work.api.ci(facts.head) != facts.ci
+        return facts is not None and await work.api.ci(facts.head, facts.ci) != facts.ci
     except Denied:
         # One commit that has gone must not stop the polling of the others.
         return False
@@ -102,6 +131,6 @@ def _differs(pull: Pull | None, row: Any, since: float) -> bool:
 def _then_again(work: Work, outcome: Outcome) -> Outcome:
     def record(tx: Transaction) -> None:
         outcome(tx)
-        put(tx, work.project, Reconcile(), work.settings.reconcile_s)
+        put(tx, work.project, Reconcile(timed=True), work.settings.reconcile_s)
 
     return record

@@ -7,10 +7,10 @@ from sqlmodel import col, delete, select
 from patchgate_contracts.publishing import PermissionsAccepted
 from patchgate_publisher.core.access import switched_off
 from patchgate_publisher.github.locating import Found
-from patchgate_publisher.jobs.kinds import Dismiss, Gate, Reconcile
+from patchgate_publisher.jobs.kinds import Dismiss, Gate, Look, Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.records import announce
-from patchgate_publisher.tables import Check, PullRequest, Repository, RoundReview
+from patchgate_publisher.tables import Check, PullRequest, QueueCommit, Repository, RoundReview
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,10 @@ def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) ->
     mended = repository.id == access.id and repository.problem is not None and found.problem is None
     if regranted or task.accepted:
         repository.generation += 1
+        could_merge = "merging" not in repository.disabled
         repository.disabled = switched_off(access.permissions) if access.installation_id else {}
+        if could_merge == ("merging" in repository.disabled):
+            _look_again(tx, repository.project)
     repository.id, repository.name, repository.problem = access.id, access.name, found.problem
     repository.installation_id, repository.permissions = access.installation_id, access.permissions
     repository.clone_url, repository.default_branch = found.repo.clone_url, found.repo.default_branch
@@ -70,6 +73,13 @@ def resume(tx: Transaction, project: str) -> None:
         put(tx, project, Dismiss(number=number))
 
 
+def _look_again(tx: Transaction, project: str) -> None:
+    """The facts of each pull request say whether we may merge it."""
+    watched = (col(PullRequest.project) == project, col(PullRequest.open), ~col(PullRequest.dormant))
+    for number in tx.session.exec(select(PullRequest.number).where(*watched)).all():
+        put(tx, project, Look(number=number))
+
+
 def _status(repository: Repository) -> tuple[object, ...]:
     return repository.id, repository.pinned, repository.name, repository.problem, repository.disabled
 
@@ -77,7 +87,7 @@ def _status(repository: Repository) -> tuple[object, ...]:
 def _start_afresh(tx: Transaction, repository: Repository) -> None:
     """The project now names another repository, whose numbers mean other pull requests."""
     repository.since = int(tx.now.timestamp())
-    for table in (PullRequest, Check):
+    for table in (PullRequest, Check, QueueCommit):
         tx.session.exec(delete(table).where(col(table.project) == repository.project))
     for review in tx.session.exec(select(RoundReview).where(RoundReview.project == repository.project)):
         review.standing, review.inline, review.withdrawn = None, [], "The project's repository has changed."

@@ -26,8 +26,10 @@ class LeaseLost(Exception):
 
 
 class Work:
-    def __init__(self, claim: queue.Claim, store: Store, github: GitHub, settings: Settings) -> None:
-        self._claim, self._store = claim, store
+    def __init__(
+        self, claim: queue.Claim, store: Store, github: GitHub, author: GitHub, settings: Settings
+    ) -> None:
+        self._claim, self._store, self.author = claim, store, author
         self.settings, self.read = settings, store.read
         self.repository, self.project = claim.repository, claim.repository.project
         self.repeated = claim.tries > 1

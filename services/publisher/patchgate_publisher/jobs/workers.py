@@ -35,8 +35,10 @@ GRACE_S = 3.0
 
 
 class Workers:
-    def __init__(self, store: Store, github: GitHub, settings: Settings, doers: Doers) -> None:
-        self._store, self._github, self._settings = store, github, settings
+    def __init__(
+        self, store: Store, github: GitHub, author: GitHub, settings: Settings, doers: Doers
+    ) -> None:
+        self._store, self._github, self._author, self._settings = store, github, author, settings
         self._doers = {kind.__name__: (kind, do) for kind, do in doers.items()}
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._served: dict[str, float] = {}
@@ -124,7 +126,7 @@ class Workers:
 
     async def _run(self, claim: Claim) -> None:
         kind, do = self._doers[claim.kind]
-        work = Work(claim, self._store, self._github, self._settings)
+        work = Work(claim, self._store, self._github, self._author, self._settings)
         with (
             telemetry.span(claim.kind, parent=claim.traceparent, project=work.project),
             logged_as(project=work.project, job=claim.kind),

@@ -1,4 +1,4 @@
-"""Review threads. A query is recognised by its field names, and answered with every field that is kept."""
+"""Review threads and the merge queue. A query is recognised by its field names."""
 
 import re
 from typing import Any
@@ -12,11 +12,14 @@ from patchgate_testkit.github.routing import Asked, route
 @route("POST", "/graphql")
 def answer(asked: Asked) -> Json:
     query = asked.required("query")
+    if asked.hub.limits.graphql_refusals:
+        kind = asked.hub.limits.graphql_refusals.pop()
+        return {"errors": [{"type": kind, "message": "API rate limit already exceeded."}]}
     if "resolveReviewThread" in query:
         return _resolve(asked)
-    if "reviewThreads" in query:
-        return _threads(asked)
-    return {"errors": [{"message": "The stand-in knows only reviewThreads and resolveReviewThread."}]}
+    if "reviewThreads" in query or "isInMergeQueue" in query:
+        return _pull_request(asked)
+    return {"errors": [{"message": "The stand-in does not know this query."}]}
 
 
 def _argument(asked: Asked, field: str, name: str) -> Any:
@@ -32,7 +35,7 @@ def _error(field: str, kind: str, message: str) -> Json:
     return {"data": {field: None}, "errors": [{"type": kind, "path": [field], "message": message}]}
 
 
-def _threads(asked: Asked) -> Json:
+def _pull_request(asked: Asked) -> Json:
     name = f"{_argument(asked, 'repository', 'owner')}/{_argument(asked, 'repository', 'name')}"
     repo = asked.hub.names.get(name.lower())
     pr = (
@@ -42,6 +45,9 @@ def _threads(asked: Asked) -> Json:
     )
     if pr is None:
         return _error("repository", "NOT_FOUND", f"Could not resolve to a pull request of '{name}'.")
+    if "isInMergeQueue" in asked.body["query"]:
+        queued = {"state": pr.state.upper(), "isInMergeQueue": pr.repo.queue.entry_of(pr) is not None}
+        return {"data": {"repository": {"pullRequest": queued}}}
     size, start = (
         _argument(asked, "reviewThreads", "first"),
         int(_argument(asked, "reviewThreads", "after") or 0),

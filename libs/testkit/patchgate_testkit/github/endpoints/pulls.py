@@ -1,10 +1,16 @@
 """Reading, opening and merging pull requests."""
 
+from uuid import uuid4
+
 from patchgate_testkit.github import rules, shapes
 from patchgate_testkit.github.access import require_push_access
+from patchgate_testkit.github.accounts import grants
 from patchgate_testkit.github.diffs import MAX_PATCH_LINES
+from patchgate_testkit.github.pull_request import PullRequest
 from patchgate_testkit.github.records import Json, Refusal, invalid, not_found
 from patchgate_testkit.github.routing import PULL, REPO, Answer, Asked, route
+
+_ENQUEUED = {"status": "enqueued", "details": {"message": "Pull request is in the merge queue."}}
 
 
 @route("GET", REPO + "/pulls", "pull_requests=read")
@@ -88,7 +94,7 @@ def list_commits(asked: Asked) -> list[Json]:
 def merge(asked: Asked) -> Json:
     require_push_access(asked)
     method = asked.body.get("merge_method") or "merge"
-    rules.check_merge(asked.pr, asked.body.get("sha"), method)
+    _check_merge(asked, method)
     if asked.repo.merge_queue:
         raise Refusal(405, "Repository rule violations found\n\nChanges must be made through the merge queue")
     sha = asked.pr.merge(asked.token.login, method)
@@ -96,20 +102,58 @@ def merge(asked: Asked) -> Json:
 
 
 @route("PUT", PULL + "/merge-async", "contents=write", status=202)
-def merge_later(asked: Asked) -> Json:
+def merge_later(asked: Asked) -> Json | Answer:
+    """Only the pull request's state is checked at once. A broken rule shows in the result."""
     require_push_access(asked)
     pr, method = asked.pr, asked.body.get("merge_method") or min(asked.repo.merge_methods)
+    if pr.state == "merged" or asked.repo.queue.entry_of(pr):
+        return Answer(200, _standing(pr))
+    if pr.state != "open" or pr.draft:
+        return Answer(400, {"status": "failed", "details": {"message": "Pull Request is not mergeable"}})
+    uuid = str(uuid4())
     try:
-        rules.check_merge(pr, asked.body.get("sha"), method)
-        pr.merge(asked.token.login, method)
+        _check_merge(asked, method)
+        if asked.repo.merge_queue:
+            asked.hub.merges[uuid] = _ENQUEUED
+            asked.repo.queue.add(pr)
+        else:
+            pr.merge(asked.token.login, method)
+            asked.hub.merges[uuid] = _standing(pr)
     except Refusal as refusal:
-        raise Refusal(409 if refusal.status == 409 else 422, refusal.body["message"]) from None
-    details = {"message": "Merge request accepted", "uuid": pr.merge_commit, "expected_head_sha": pr.head}
+        asked.hub.merges[uuid] = {"status": "failed", "details": {"message": refusal.body["message"]}}
+    details = {"message": "Merge request accepted", "uuid": uuid, "expected_head_sha": pr.head}
     return {"status": "pending", "details": details | {"merge_method": method, "merge_action": "default"}}
 
 
 @route("GET", PULL + "/merge-async/{uuid}", "contents=read")
 def get_merge(asked: Asked) -> Json:
-    if asked.names["uuid"] != asked.pr.merge_commit:
+    if asked.names["uuid"] not in asked.hub.merges:
         raise not_found()
-    return {"status": "merged", "details": {"message": "Pull request merged", "sha": asked.pr.merge_commit}}
+    return asked.hub.merges[asked.names["uuid"]]
+
+
+@route("GET", REPO + "/issues/{issue_number}/events", "issues=read", "pull_requests=read")
+def list_events(asked: Asked) -> list[Json]:
+    return [
+        {
+            "id": request.id,
+            "event": "review_requested",
+            "created_at": shapes.timestamp(request.created_at),
+            "requested_reviewer": shapes.user(asked.hub, request.reviewer),
+            **dict.fromkeys(("actor", "review_requester"), shapes.user(asked.hub, request.requester)),
+        }
+        for request in asked.page(asked.pr.review_requests)
+    ]
+
+
+def _standing(pr: PullRequest) -> Json:
+    merged = {"status": "merged", "details": {"message": "Pull request merged", "sha": pr.merge_commit}}
+    return merged if pr.state == "merged" else _ENQUEUED
+
+
+def _check_merge(asked: Asked, method: str) -> None:
+    rules.check_merge(asked.pr, asked.body.get("sha"), method)
+    if asked.token.installation and not grants(asked.token.permissions, "workflows", "write"):
+        for path in (file.path for file in asked.pr.files() if file.path.startswith(".github/workflows/")):
+            message = f"refusing to allow a GitHub App to create or update workflow `{path}`"
+            raise Refusal(403, f"{message} without `workflows` permission")

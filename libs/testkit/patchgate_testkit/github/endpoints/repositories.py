@@ -54,6 +54,15 @@ def _classic(asked: Asked) -> Json:
     }
 
 
+@route("GET", REPO + "/git/matching-refs/heads/{path}", "contents=read")
+def list_matching_refs(asked: Asked) -> list[Json]:
+    return [
+        {"ref": f"refs/heads/{name}", "object": {"type": "commit", "sha": sha}}
+        for name, sha in sorted(asked.repo.branches.items())
+        if name.startswith(asked.names["path"])
+    ]
+
+
 @route("GET", REPO + "/rules/branches/{branch}")
 def list_rules(asked: Asked) -> list[Json]:
     _require_paid_plan(asked)

@@ -4,6 +4,7 @@ import time
 
 from patchgate_testkit.github import rules, shapes
 from patchgate_testkit.github.access import require_push_access
+from patchgate_testkit.github.accounts import grants
 from patchgate_testkit.github.records import MAX_BODY, Json, Review, not_found, unprocessable
 from patchgate_testkit.github.routing import PULL, Asked, route
 
@@ -37,6 +38,8 @@ def create_review(asked: Asked) -> Json:
         asked.token.login, event, text, body.get("comments") or (), body.get("commit_id")
     )
     review.listed_from = time.monotonic() + asked.hub.faults.next_review_lag()
+    # Whether GitHub looks at the App's permissions or at the token's is unknown, so this takes the stricter.
+    review.counts = not asked.token.installation or grants(asked.token.permissions, "contents", "write")
     return shapes.review(asked.pr, review)
 
 
