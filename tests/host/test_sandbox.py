@@ -20,7 +20,7 @@ async def test_of_the_users_files_it_sees_only_tools_and_its_own_settings(bench,
     private = (
         *(".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml", "Documents/notes"),
         *(".local/share/patchgate/admin-token", ".cargo/credentials.toml", "clone/.git/token"),
-        *(".claude/projects/other/talk.jsonl", ".claude.json", "tools/state/admin-token"),
+        *(".claude/projects/other/talk.jsonl", ".claude.json", "tools/state/admin-token", "tools/app.pem"),
     )
     write(bench.home, dict.fromkeys(private, "private\n"))
     shown = (".claude/settings.json", ".codex/auth.json", "tools/lib/data", "clone/README")
@@ -29,11 +29,13 @@ async def test_of_the_users_files_it_sees_only_tools_and_its_own_settings(bench,
     write(bench.home, {f"{folder}/tool{n}": "#!/bin/sh\necho ran\n" for n, folder in enumerate(folders)})
     monkeypatch.setenv("PATH", ":".join([*(str(bench.home / each) for each in folders), os.environ["PATH"]]))
     monkeypatch.setenv("PATCHGATE_DATA_DIR", str(bench.home / "tools/state"))
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY_FILE", str(bench.home / "tools/app.pem"))
     bench.configure(shared=[bench.home / "clone"])
 
     seen = await bench.agent_runs(f"cd; tool0; tool1; tool2; cat {' '.join(private + shown)}")
 
     assert seen.split() == ["ran"] * 3 + ["shown"] * len(shown)
+    assert await bench.agent_runs("cat ~/tools/app.pem && echo empty") == "empty\n"
     assert await bench.agent_runs(f"ls -d /proc/{os.getpid()} /proc/self") == "/proc/self\n"
 
 

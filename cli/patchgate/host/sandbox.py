@@ -54,8 +54,9 @@ class Sandbox:
         shown = [Mount(home, user_home, writable=True), *self.grants.mounts]
         for mount in sorted(shown, key=lambda mount: mount.target):
             options += _bind(mount)
+        # A hidden file reads as empty, since git, for one, stops at a file that it may not read.
         for path in filter(os.path.exists, self.grants.hidden):
-            options += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+            options += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
         for mount in own:
             options += _bind(mount)
         return [self.bwrap, *options, "--chdir", str(cwd), "--"]
