@@ -39,7 +39,7 @@ class ImaginaryRepository:
         return None
 
     def parts(self, change):
-        files = TestFiles(self, change, None, [])
+        files = TestFiles(self, self, change, None, [])
         return {"repository": self, "executor": self, "test_files": files, "cache_dir": Path(), "log": str}
 
     async def execute(self, target, checks, *, only=None, repeat=0):

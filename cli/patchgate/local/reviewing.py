@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+from patchgate.local.origin import CloneOrigin
 from patchgate.local.repository import Repository
 from patchgate.local.snapshot import snapshot
 from patchgate_contracts.policy import Policy, parse_reviewer
@@ -75,4 +76,5 @@ async def review_local(path: Path, *, base: str | None, head: str | None, policy
             scope=name,
             log=log,
             meter=Meter(),
+            origin=CloneOrigin(repository, Path(scratch), repository.root, {}),
         )

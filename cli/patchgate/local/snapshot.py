@@ -16,20 +16,29 @@ _AUTHOR = {
 }
 
 
-async def snapshot(repository: Repository, folder: Path, head: str, uncommitted: Mapping[str, bool]) -> str:
-    """Makes `folder` a bare repository, and returns the commit to review."""
-    history, objects = GitRepository(folder), repository.common_dir / "objects"
+async def borrow(repository: Repository, folder: Path, commit: str) -> GitRepository:
+    """Makes `folder` a bare repository with the user's objects and tags, and none of their settings."""
+    history = GitRepository(folder)
     await history.git(
-        "init", "--bare", "--template=", f"--object-format={'sha1' if len(head) == 40 else 'sha256'}"
+        "init", "--bare", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}"
     )
     if (shallow := repository.common_dir / "shallow").exists():
         shutil.copyfile(shallow, folder / "shallow")
-    alternates = folder / "objects/info/alternates"
-    alternates.write_bytes(os.fsencode(objects))
+    (folder / "objects/info/alternates").write_bytes(os.fsencode(repository.common_dir / "objects"))
+    tags = repository.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (folder / "packed-refs").write_bytes(os.fsencode(tags and f"{tags}\n"))
+    return history
+
+
+async def snapshot(repository: Repository, folder: Path, head: str, uncommitted: Mapping[str, bool]) -> str:
+    """Makes `folder` a bare repository, and returns the commit to review."""
+    history = await borrow(repository, folder, head)
     if not uncommitted:
         return head
     await history.git("read-tree", head)
     # Git renews the date of an object that it is asked to write and can borrow, so for now it borrows none.
+    alternates = folder / "objects/info/alternates"
+    objects = alternates.read_bytes()
     alternates.unlink()
     settings = {
         key: value for key in _WORK_TREE_SETTINGS if (value := repository.ask("config", "--get", key))
@@ -40,6 +49,6 @@ async def snapshot(repository: Repository, folder: Path, head: str, uncommitted:
             update = ["update-index", *how.split(), "-z", "--stdin"]
             await history.git("-C", str(repository.root), "--work-tree=.", *options, *update, stdin=paths)
     tree = (await history.git("write-tree", "--missing-ok")).decode().strip()
-    alternates.write_bytes(os.fsencode(objects))
+    alternates.write_bytes(objects)
     commit = await history.git("commit-tree", "-p", head, "-m", "Uncommitted work", tree, env=_AUTHOR)
     return commit.decode().strip()

@@ -26,6 +26,7 @@ from patchgate_runner.execution.proofs import Prover
 from patchgate_runner.execution.recipes import choose
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.workbench import Site, Workbench
+from patchgate_runner.git.contents import Origin
 from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.choice import Sandbox
@@ -69,6 +70,7 @@ async def review(
     scope: str,
     log: Log,
     meter: Meter,
+    origin: Origin | None = None,
 ) -> Report:
     """`git_dir` is bare, and `base` is the base branch's tip. Raises ReviewFailed if there is no verdict."""
     policy, repository, phase = assignment.policy, GitRepository(git_dir), _Phases()
@@ -86,9 +88,10 @@ async def review(
                 config, change = await read_review_config(repository, base, change)
                 with_model = policy.reviewer_provider not in (None, "checks") and bool(change.files)
                 fresh = await fresh_lines(repository, assignment, change) if with_model else None
+                site = Site(sandbox, repository, merge_base, cache_dir, scope, say, base, origin)
+                lacking = await site.gatherer.notes(head, merge_base)
             size = counted(len(change.files), "changed file")
             say(f"Reviewing {head[:12]} against {merge_base[:12]}: {size}")
-            site = Site(sandbox, repository, merge_base, cache_dir, scope, say)
             until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
             with ExitStack() as stack:
                 with phase("recipes"):
@@ -97,7 +100,7 @@ async def review(
                 context = ReviewContext(
                     assignment, change, config, repository, suites, prover, say, meter, deadline, fresh
                 )
-                found = StageResult()
+                found = StageResult(notes=lacking)
                 for name, stage in STAGES.items():
                     with phase(name):
                         found |= await stage(context, found)
@@ -142,7 +145,7 @@ async def _suites(
             change=change,
             repository=site.repository,
             executor=stack.enter_context(Executor(workbench, site.log, deadline)),
-            test_files=TestFiles(site.repository, change, config.test_paths, recipe.checks),
+            test_files=TestFiles(site.repository, site.gatherer, change, config.test_paths, recipe.checks),
             cache_dir=site.cache_dir,
             ci_passed=assignment.ci_passed,
             log=site.log,

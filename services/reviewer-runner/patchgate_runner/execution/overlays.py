@@ -11,6 +11,7 @@ from patchgate_runner.core.checks import CheckSpec, ShellStep
 from patchgate_runner.ecosystems import commands
 from patchgate_runner.ecosystems.registry import ECOSYSTEMS, TEST_PATHS
 from patchgate_runner.execution.executor import Overlay
+from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitRepository
 
 # Files that hold other things too, and count as tests only where an edit touches which tests run.
@@ -29,11 +30,12 @@ class TestFiles:
     def __init__(
         self,
         repository: GitRepository,
+        gatherer: Gatherer,
         change: Change,
         patterns: Sequence[str] | None,
         checks: Sequence[CheckSpec],
     ) -> None:
-        self._repository, self._change = repository, change
+        self._repository, self._gatherer, self._change = repository, gatherer, change
         self._paths = GitIgnoreSpec.from_lines(TEST_PATHS if patterns is None else patterns)
         scripts = {path for check in checks for path in check.scripts}
         self._settings = {file.path for file in change.files if _selects_tests(file, scripts)}
@@ -61,7 +63,7 @@ class TestFiles:
             and path in source
             and path in target
         }
-        wanted = await self._repository.read(source, [*whole, *mixed])
+        wanted = await self._gatherer.read(tests_of, [*whole, *mixed])
         files = {path: wanted.get(path) for path in whole}
         own_lines = dict.fromkeys(whole, 0)
         for path, code in (await self._repository.read(target, mixed)).items():

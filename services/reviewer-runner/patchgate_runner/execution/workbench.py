@@ -1,16 +1,17 @@
 """Hands out the workspaces of one project: a sandbox, a commit checked out in it, and setup's result."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from patchgate_runner.core.projects import Recipe
-from patchgate_runner.execution.checkout import check_out, object_folders
+from patchgate_runner.execution.checkout import check_out, history_of
 from patchgate_runner.execution.setup.cache import Shelf
 from patchgate_runner.execution.setup.preparation import Preparation
+from patchgate_runner.git.contents import Gatherer, Origin
 from patchgate_runner.git.repository import GitRepository
 from patchgate_runner.sandbox.launch import Connect, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import Grants, Log
@@ -29,6 +30,13 @@ class Site:
     # Names the pull request.
     scope: str
     log: Log
+    # The base branch's tip, and where submodules and LFS files come from.
+    tip: str = ""
+    origin: Origin | None = None
+
+    @cached_property
+    def gatherer(self) -> Gatherer:
+        return Gatherer(self.repository, self.merge_base, self.tip, self.origin)
 
 
 class Workbench:
@@ -39,6 +47,7 @@ class Workbench:
         self.preparation = Preparation(
             recipe,
             history=site.repository,
+            gatherer=site.gatherer,
             merge_base=site.merge_base,
             shelf=self._shelf,
             check_out=self.check_out,
@@ -52,7 +61,8 @@ class Workbench:
     async def environment(self, commit: str) -> str:
         """Changes whenever what a workspace has beside the commit does. Raises SetupFailed."""
         built = await self.preparation.prepare(commit) if self.preparation.commands(commit) else None
-        return repr((await self._system(), self._site.sandbox.settings, self._recipe.services, built))
+        source = await self._site.gatherer.key(commit)
+        return repr((await self._system(), source, self._site.sandbox.settings, self._recipe.services, built))
 
     @asynccontextmanager
     async def open(
@@ -73,10 +83,10 @@ class Workbench:
     async def check_out(
         self, commit: str, bridges: Mapping[int, Connect], mounts: Mapping[str, Path] | None = None
     ) -> AsyncIterator[SupervisedWorkspace]:
-        git_dir = self._site.repository.git_dir
-        plan = Plan(self._image, object_folders(git_dir), mounts or {}, bridges)
+        contents = await self._site.gatherer.contents(commit)
+        plan = Plan(self._image, history_of(contents), mounts or {}, bridges)
         async with empty_workspace(self._site.sandbox, plan) as workspace:
-            await check_out(workspace, git_dir, commit)
+            await check_out(workspace, contents)
             workspace.env = dict(self._recipe.env)
             yield workspace
 
@@ -84,6 +94,6 @@ class Workbench:
         sandbox = self._site.sandbox
         return sandbox.name, await sandbox.system(self._image), sandbox.toolchains, self._recipe.env
 
-    async def _shelf(self, commands: Sequence[str], shared: bool) -> Shelf:
+    async def _shelf(self, key: object, shared: bool) -> Shelf:
         scope = () if shared else (self._site.scope,)
-        return Shelf(self._site.cache_dir, await self._system(), tuple(commands), *scope)
+        return Shelf(self._site.cache_dir, await self._system(), key, *scope)

@@ -84,6 +84,10 @@ class GitRepository:
                 "review. Choose another base, or fetch more history if the clone is shallow."
             ) from None
 
+    async def tags(self) -> bytes:
+        """As the text of a packed-refs file."""
+        return await self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+
     async def tree(self, commit: str) -> Tree:
         """`commit` is a full id."""
         if (tree := _recent_trees.pop((self.git_dir, commit), None)) is None:

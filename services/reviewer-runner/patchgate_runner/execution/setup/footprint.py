@@ -35,15 +35,16 @@ class Footprint:
         sources = {path for path in self.read if not _is_manifest(path) and not _PROSE.fullmatch(path)}
         source_roots = {_root(path) for path in sources}
         holding_made = {folder for path in self.made for folder in folders_of(path)}
+        # A submodule whose pin has moved shows as a change to its folder.
+        used_folders = {folder for path in self.read for folder in folders_of(path)} | holding_made
         for path, status in changes.items():
-            if _is_manifest(path) or path in sources:
+            if _is_manifest(path) or path in sources or path in used_folders:
                 return path
             if status == "A" and (
                 # Setup would probably have read a new file among those that it did read.
                 _root(path) in source_roots
                 # An editable install lists the top-level packages without reading them.
                 or path == f"{_root(path)}/__init__.py"
-                or path in holding_made
                 or not self.made.isdisjoint([path, *folders_of(path)])
             ):
                 return path

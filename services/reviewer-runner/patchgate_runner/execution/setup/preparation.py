@@ -12,6 +12,7 @@ from patchgate_runner.execution.setup.build import PROXY_PORT, pack, remove, run
 from patchgate_runner.execution.setup.cache import Result, Shelf
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
+from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.launch import Connect
 from patchgate_runner.sandbox.protocol import Log, SetupFailed
@@ -35,15 +36,17 @@ class Preparation:
         recipe: Recipe,
         *,
         history: GitRepository,
+        gatherer: Gatherer,
         merge_base: str,
-        shelf: Callable[[Sequence[str], bool], Awaitable[Shelf]],
+        shelf: Callable[[object, bool], Awaitable[Shelf]],
         check_out: CheckOut,
         settings: SandboxSettings,
         log: Log,
     ) -> None:
-        """`shelf` takes the commands, and whether it is the shared one."""
+        """`shelf` takes a key, and whether it is the shared one."""
         self._recipe = recipe
         self._history = history
+        self._gatherer = gatherer
         self._merge_base = merge_base
         self._shelf = shelf
         self._check_out = check_out
@@ -102,6 +105,9 @@ class Preparation:
                 raise
         return self._results[commit]
 
+    async def _key(self, commit: str) -> object:
+        return tuple(self.commands(commit)), await self._gatherer.key(commit)
+
     def _hold(self, result: Result) -> Result:
         if result.archive not in self._archives:
             self._archives[result.archive] = self._closing.enter_context(result.archive.open("rb"))
@@ -110,7 +116,7 @@ class Preparation:
     async def _cached(self, commit: str) -> Result | None:
         # The merge base is the yardstick for the head, so the pull request's code never prepares it.
         for shared in [True] if commit == self._merge_base else [True, False]:
-            shelf = await self._shelf(self.commands(commit), shared)
+            shelf = await self._shelf(await self._key(commit), shared)
             for result in await asyncio.to_thread(shelf.results):
                 if await self._suits(result.footprint, result.commit, commit) and (
                     not shared or await self._is_in_base(result.commit)
@@ -123,9 +129,9 @@ class Preparation:
 
     async def _from_base(self, commit: str) -> Result | None:
         """Builds at the merge base, for all to share, unless that is known not to suit the commit."""
-        if commit == self._merge_base or self._recipe.setup != self._recipe.setup_at_base:
+        if commit == self._merge_base or await self._key(commit) != await self._key(self._merge_base):
             return None
-        earlier = await asyncio.to_thread((await self._shelf(self._recipe.setup, True)).results)
+        earlier = await asyncio.to_thread((await self._shelf(await self._key(commit), True)).results)
         if await self._suits(earlier[0].footprint if earlier else Footprint(), self._merge_base, commit):
             with suppress(SetupFailed):  # The pull request may be what mends it.
                 result = await self._result(self._merge_base)
@@ -154,13 +160,12 @@ class Preparation:
         return True
 
     async def _build(self, commit: str) -> Result:
-        shelf = await self._shelf(self.commands(commit), commit == self._merge_base)
+        shelf = await self._shelf(await self._key(commit), commit == self._merge_base)
         async with shelf.turn(commit):
             if built_meanwhile := await self._cached(commit):
                 return built_meanwhile
             async with self._set_up(commit) as workspace:
-                tree = await self._history.tree(commit)
-                modes = {path: entry.mode for path, entry in tree.items() if entry.mode != "160000"}
+                modes = await (await self._gatherer.contents(commit)).modes()
                 with shelf.draft(commit) as draft:
                     footprint = await pack(workspace, modes, draft)
                     return self._hold(await asyncio.to_thread(shelf.keep, commit, draft, footprint))
