@@ -14,6 +14,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 forget_own_settings("PATCHGATE_GITHUB_FIXTURES", "PATCHGATE_TEST_")
+# No test may depend on what this machine's home folder holds.
+os.environ["PATCHGATE_FIND_TOOLCHAINS"] = "false"
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ SMALL = {
 
 
 def _settings(kind):
-    image = {"sandbox_image": offline_image()} if kind == "docker" else {}
+    images = ("sandbox_image", "sandbox_postgres_image", "sandbox_redis_image")
+    image = dict.fromkeys(images, offline_image()) if kind == "docker" else {}
     return SandboxSettings(sandbox=kind, **SMALL, **image)
 
 

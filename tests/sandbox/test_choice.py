@@ -7,7 +7,7 @@ import pytest
 from patchgate_runner.sandbox.caps import complained_of
 from patchgate_runner.sandbox.choice import choose_sandbox, remedy
 from patchgate_runner.sandbox.settings import SandboxSettings
-from patchgate_runner.sandbox.toolchains import find_toolchains
+from patchgate_runner.sandbox.toolchains import named_toolchains
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import ServiceSettings, load
 
@@ -64,15 +64,15 @@ def test_cargo_brings_rustup_along_but_not_its_tokens(tmp_path, monkeypatch):
     plant(
         tmp_path / ".rustup", {"settings.toml": 'default_toolchain = "1.80"', "toolchains/1.80-x/bin/c": ""}
     )
-    found = find_toolchains([tmp_path / ".cargo/bin"])
+    found = named_toolchains([tmp_path / ".cargo/bin"])
     assert found.folders == [tmp_path / ".cargo/bin", tmp_path / ".rustup"]
     assert found.environment == {"RUSTUP_HOME": str(tmp_path / ".rustup")}
-    assert find_toolchains([tmp_path / ".rustup"]).path == [tmp_path / ".rustup/toolchains/1.80-x/bin"]
+    assert named_toolchains([tmp_path / ".rustup"]).path == [tmp_path / ".rustup/toolchains/1.80-x/bin"]
 
 
 def test_pyenv_gives_its_global_version(tmp_path):
     plant(tmp_path, {"version": "3.12.1\n", "shims/python": "", "versions/3.12.1/bin/python": ""})
-    assert find_toolchains([tmp_path]).path == [tmp_path / "versions/3.12.1/bin"]
+    assert named_toolchains([tmp_path]).path == [tmp_path / "versions/3.12.1/bin"]
 
 
 def test_a_folder_that_is_no_toolchain_is_refused(tmp_path):
@@ -82,7 +82,7 @@ def test_a_folder_that_is_no_toolchain_is_refused(tmp_path):
         (Path.home(), "private"),
     ):
         with pytest.raises(SetupError, match=f"PATCHGATE_TOOLCHAINS.*{cause}"):
-            find_toolchains([folder])
+            named_toolchains([folder])
 
 
 def test_a_failing_test_that_mentions_a_cap_is_not_taken_for_one():
@@ -97,4 +97,4 @@ def test_a_toolchain_may_not_hold_the_data_folder_however_that_is_written(tmp_pa
 
     assert load(ServiceSettings).data_dir == tmp_path / "tools/state"
     with pytest.raises(SetupError, match="would show private files"):
-        find_toolchains([tmp_path / "tools"])
+        named_toolchains([tmp_path / "tools"])

@@ -8,6 +8,22 @@ _NO_NETWORK = "Only setup has a network, so fetch it there, or deselect those te
 # The first match wins. Each cause follows "because".
 _SIGNS = [
     (
+        r"^The (PostgreSQL|Redis) server is not installed",
+        "the {0} server is missing",
+        "Install it on the runner, or under Docker name an image that has it.",
+    ),
+    (
+        r"^The (?:PostgreSQL|Redis) image (\S+) is missing",
+        "the image {0} is missing",
+        "Pull it, or name another in PATCHGATE_SANDBOX_POSTGRES_IMAGE or PATCHGATE_SANDBOX_REDIS_IMAGE.",
+    ),
+    (
+        r"^The (PostgreSQL|Redis) server did not start",
+        "the {0} server did not start",
+        "Correct its variables under `env` in .patchgate.toml.",
+    ),
+    (r"toolchain '([^'\n]{1,80})' is not installed", "it needs Rust {0}", _TOOLCHAIN),
+    (
         r"(\S+) is not a public address",
         "setup may not reach {0}",
         "Add it to PATCHGATE_SETUP_HOSTS.",
@@ -18,7 +34,6 @@ _SIGNS = [
         "Give the runner a mirror or a proxy.",
     ),
     (r"requires rustc (\d[\d.]*\d)", "it needs Rust {0}", _TOOLCHAIN),
-    (r"toolchain '([^'\n]{1,80})' is not installed", "it needs Rust {0}", _TOOLCHAIN),
     (r"requires go >= ?(\d[\d.]*\d)", "it needs Go {0}", _TOOLCHAIN),
     (r"^(Python .{1,60}) is needed, and is not installed", "it needs {0}", _TOOLCHAIN),
     (r"(?:^|: )([\w.+-]{1,60}): (?:command )?not found$", "the program {0} is missing", _TOOLCHAIN),

@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from patchgate_runner.core.projects import Recipe
 from patchgate_runner.execution.checkout import check_out, history_of
+from patchgate_runner.execution.services import Running, Services
 from patchgate_runner.execution.setup.cache import Shelf
 from patchgate_runner.execution.setup.preparation import Preparation
 from patchgate_runner.git.contents import Gatherer, Origin
 from patchgate_runner.git.repository import GitRepository
 from patchgate_runner.sandbox.launch import Connect, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import Grants, Log
+from patchgate_runner.sandbox.rustup import link_toolchains
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace, empty_workspace
 
 
@@ -44,6 +46,7 @@ class Workbench:
         self._site, self._recipe = site, recipe
         operators = recipe.image_is_a_guess and "sandbox_image" in site.sandbox.settings.model_fields_set
         self._image = None if operators else recipe.image
+        self._services = Services(site.sandbox, recipe)
         self.preparation = Preparation(
             recipe,
             history=site.repository,
@@ -57,6 +60,7 @@ class Workbench:
 
     def close(self) -> None:
         self.preparation.close()
+        self._services.close()
 
     async def environment(self, commit: str) -> str:
         """Changes whenever what a workspace has beside the commit does. Raises SetupFailed."""
@@ -68,26 +72,34 @@ class Workbench:
     async def open(
         self, commit: str, *, prepared: bool = True, grants: Grants | None = None
     ) -> AsyncIterator[SupervisedWorkspace]:
-        """With `prepared`, the repository's setup has been applied, or SetupFailed is raised."""
+        """With `prepared`, setup has been applied and the services run, or SetupFailed is raised."""
         commit = await self._site.repository.commit_id(commit)
         grants = grants or Grants()
-        if prepared := prepared and bool(self.preparation.commands(commit)):
+        if has_setup := prepared and bool(self.preparation.commands(commit)):
             await self.preparation.prepare(commit)
         bridges = {port: partial(asyncio.open_unix_connection, path) for port, path in grants.bridges.items()}
-        async with self.check_out(commit, bridges, grants.mounts) as workspace:
-            if prepared:
+        async with (
+            self._services.running() if prepared else nullcontext(Running()) as services,
+            self.check_out(commit, bridges, grants.mounts, services.network) as workspace,
+        ):
+            workspace.env = {**services.variables, **workspace.env}
+            if has_setup:
                 await self.preparation.apply(commit, workspace)
             yield workspace
 
     @asynccontextmanager
     async def check_out(
-        self, commit: str, bridges: Mapping[int, Connect], mounts: Mapping[str, Path] | None = None
+        self,
+        commit: str,
+        bridges: Mapping[int, Connect],
+        mounts: Mapping[str, Path] | None = None,
+        network: str | None = None,
     ) -> AsyncIterator[SupervisedWorkspace]:
         contents = await self._site.gatherer.contents(commit)
-        plan = Plan(self._image, history_of(contents), mounts or {}, bridges)
+        plan = Plan(self._image, history_of(contents), mounts or {}, bridges, network)
         async with empty_workspace(self._site.sandbox, plan) as workspace:
             await check_out(workspace, contents)
-            workspace.env = dict(self._recipe.env)
+            workspace.env = await link_toolchains(workspace) | dict(self._recipe.env)
             yield workspace
 
     async def _system(self) -> object:

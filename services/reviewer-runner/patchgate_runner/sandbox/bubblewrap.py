@@ -6,15 +6,15 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from patchgate_runner.sandbox.bridges import bridged, forwarder_command
 from patchgate_runner.sandbox.launch import (
-    ACCOUNTS,
     SHARED_MEMORY_BYTES,
     SUPERVISOR,
+    SYSTEM_FILES,
     USER_ID,
     WRITABLE,
     Plan,
@@ -34,8 +34,8 @@ _SYSTEM = (
     *("etc/mime.types", "etc/fonts", "etc/ssl/certs", "etc/ssl/openssl.cnf", "etc/pki/ca-trust"),
     *("etc/pki/tls/certs", "etc/java*", "etc/maven/m2.conf", "etc/maven/logging"),
 )
+_PATIENCE_S = 60
 _HIDDEN = ("/usr/local/etc", "/usr/etc")
-_FILES = {**ACCOUNTS, "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n"}
 
 
 class Bubblewrap:
@@ -53,54 +53,54 @@ class Bubblewrap:
         return Path("/etc/os-release").read_text() + os.path.realpath("/usr/bin/python3")
 
     @asynccontextmanager
+    async def network(self) -> AsyncIterator[str]:
+        """The id of an idle process that holds it. Sandboxes are made inside its user namespace."""
+        bwrap, _ = self._bwrap.command([])
+        holder = [*bwrap, "--unshare-user", "--unshare-net", "--die-with-parent", *self._system]
+        async with _started(lambda info: [*holder, "--info-fd", str(info), "/bin/sh"]) as (_, process):
+            yield process
+
+    @asynccontextmanager
     async def launch(self, plan: Plan) -> AsyncIterator[Streams]:
         async with AsyncExitStack() as stack:
-            info, theirs = socket.socketpair()
-            with theirs:
-                reader, writer = await asyncio.open_connection(sock=info)
-                stack.callback(writer.close)
-                files = {path: _in_memory(text) for path, text in _FILES.items()}
-                try:
-                    command = self._command(plan, files, theirs.fileno())
-                    streams = await stack.enter_async_context(
-                        _spawned(command, [*files.values(), theirs.fileno()])
-                    )
-                finally:
-                    for descriptor in files.values():
-                        os.close(descriptor)
+            masked = {str(file): "" for file in self.toolchains.masked if file.exists()}
+            files = {path: _in_memory(text) for path, text in (SYSTEM_FILES | masked).items()}
+            try:
+                streams, process = await stack.enter_async_context(
+                    _started(lambda info: self._command(plan, files, info), list(files.values()))
+                )
+            finally:
+                for descriptor in files.values():
+                    os.close(descriptor)
             if plan.bridges:
-                await self._bridge(stack, plan, reader, streams)
+                forwarder = _spawned(
+                    forwarder_command(sys.executable, f"/proc/{process}/ns/net", plan.bridges)
+                )
+                await stack.enter_async_context(
+                    bridged(await stack.enter_async_context(forwarder), plan.bridges)
+                )
             yield streams
 
-    async def _bridge(
-        self, stack: AsyncExitStack, plan: Plan, info: asyncio.StreamReader, streams: Streams
-    ) -> None:
-        # Its loopback is up by the time that the supervisor answers.
-        streams[1].write(b"echo\n")
-        if complaint := (await streams[0].readline()).strip():
-            raise SandboxLost(f"The sandbox did not start: {complaint.decode(errors='replace')}")
-        network = f"/proc/{json.loads(await info.readuntil(b'}'))['child-pid']}/ns/net"
-        forwarder = _spawned(forwarder_command(sys.executable, network, plan.bridges))
-        await stack.enter_async_context(bridged(await stack.enter_async_context(forwarder), plan.bridges))
-
     def _command(self, plan: Plan, files: Mapping[str, int], info: int) -> list[str]:
-        mounts = {str(folder): folder for folder in self.toolchains.folders}
+        # A toolchain may have been uninstalled since the runner started.
+        mounts = {str(folder): folder for folder in self.toolchains.folders if folder.exists()}
         mounts |= {history_path(index): folder for index, folder in enumerate(plan.history)}
         mounts |= plan.mounts
-        bwrap, sources = self._bwrap.command([path.resolve() for path in mounts.values()])
+        bwrap, sources = self._bwrap.command([path.resolve() for path in mounts.values()], plan.network)
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(USER_ID), "--gid", str(USER_ID)),
             *("--hostname", "sandbox", "--clearenv", "--setenv", "PATH", _PATH, "--info-fd", str(info)),
+            *(["--share-net"] if plan.network else []),
             *self._system,
             *("--proc", "/proc", "--dev", "/dev", "--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"),
         ]
         for folder in WRITABLE:
             options += ["--size", str(int(self.settings.sandbox_disk)), "--tmpfs", folder]
-        for path, descriptor in files.items():
-            options += ["--perms", "0644", "--file", str(descriptor), path]
         for target, source in zip(mounts, sources, strict=True):
             options += ["--ro-bind", source, target]
+        for path, descriptor in files.items():
+            options += ["--perms", "0644", "--ro-bind-data", str(descriptor), path]
         for index, objects in enumerate(plan.history):
             if (objects / "info/alternates").exists():
                 options += _hidden(f"{history_path(index)}/info")
@@ -125,6 +125,29 @@ def _in_memory(text: str) -> int:
     descriptor = os.memfd_create("file")
     os.pwrite(descriptor, text.encode(), 0)
     return descriptor
+
+
+@asynccontextmanager
+async def _started(
+    command: Callable[[int], Sequence[str]], descriptors: Sequence[int] = ()
+) -> AsyncIterator[tuple[Streams, str]]:
+    """A shell in bubblewrap, and its process id. `command` is given the descriptor for `--info-fd`."""
+    async with AsyncExitStack() as stack:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            info, writer = await asyncio.open_connection(sock=ours)
+            stack.callback(writer.close)
+            shell = _spawned(command(theirs.fileno()), [*descriptors, theirs.fileno()])
+            streams = await stack.enter_async_context(shell)
+        # Its loopback is up by the time that the shell answers.
+        streams[1].write(b"echo\n")
+        try:
+            answer = await asyncio.wait_for(streams[0].readline(), _PATIENCE_S)
+        except (TimeoutError, ConnectionError):
+            answer = b"it did not answer"
+        if answer != b"\n":
+            raise SandboxLost(f"The sandbox did not start: {answer.decode(errors='replace').strip()}")
+        yield streams, str(json.loads(await info.readuntil(b"}"))["child-pid"])
 
 
 @asynccontextmanager

@@ -2,13 +2,14 @@
 
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from patchgate_runner.sandbox.bubblewrap import Bubblewrap
 from patchgate_runner.sandbox.launch import Plan, Sandbox
 from patchgate_runner.sandbox.protocol import SandboxLost
 from patchgate_runner.sandbox.settings import SandboxSettings
-from patchgate_runner.sandbox.toolchains import Toolchains, find_toolchains
+from patchgate_runner.sandbox.toolchains import Toolchains, installed_toolchains, named_toolchains
 from patchgate_runner.sandbox.workspace import empty_workspace
 from patchgate_runtime.errors import SetupError
 
@@ -18,12 +19,11 @@ _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
 async def choose_sandbox(settings: SandboxSettings) -> Sandbox:
-    toolchains = find_toolchains(settings.toolchains)
+    toolchains = named_toolchains(settings.toolchains)
     problems = []
     for name in ("bubblewrap", "docker") if settings.sandbox == "auto" else (settings.sandbox,):
         try:
             sandbox = await _make(name, settings, toolchains)
-            await _try(sandbox)
         except SandboxLost as error:
             cause = str(error).rstrip(".")
             restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
@@ -51,13 +51,17 @@ async def _make(name: str, settings: SandboxSettings, toolchains: Toolchains) ->
     if name == "docker":
         from patchgate_runner.sandbox.docker import Docker
 
-        return await Docker.connect(settings, toolchains)
+        # The host's programs are not looked for: they may not run in an image, which has its own.
+        return await _tried(await Docker.connect(settings, toolchains))
     if sys.platform != "linux":
         raise SandboxLost("it is not installed, and exists only for Linux")
-    return Bubblewrap(settings, toolchains)
+    if settings.find_toolchains:
+        with suppress(SandboxLost, SetupError):
+            return await _tried(Bubblewrap(settings, toolchains + installed_toolchains()))
+    return await _tried(Bubblewrap(settings, toolchains))
 
 
-async def _try(sandbox: Sandbox) -> None:
+async def _tried(sandbox: Sandbox) -> Sandbox:
     """With a private folder mounted, as a review has."""
     with tempfile.TemporaryDirectory() as folder:
         async with empty_workspace(sandbox, Plan(mounts={"/trial": Path(folder)})) as workspace:
@@ -70,3 +74,4 @@ async def _try(sandbox: Sandbox) -> None:
                         f"The sandbox's user cannot read {tools}, from PATCHGATE_TOOLCHAINS. "
                         f"Open it with: chmod -R a+rX {tools.parent}"
                     )
+    return sandbox

@@ -47,6 +47,20 @@ class Docker:
         return str((await self._engine.image(image or self.settings.sandbox_image))["Id"])
 
     @asynccontextmanager
+    async def network(self) -> AsyncIterator[str]:
+        """The id of an idle container that holds it."""
+        depot = await self._running_depot()
+        async with self._engine.running(
+            {"runtime": self.settings.sandbox_runtime},
+            image=self.settings.sandbox_image,
+            entrypoint=list(SUPERVISOR),
+            user=_USER,
+            hostname="sandbox",
+            labels={LABEL: depot.id},
+        ) as holder:
+            yield holder.id
+
+    @asynccontextmanager
     async def launch(self, plan: Plan) -> AsyncIterator[Streams]:
         depot = await self._running_depot()
         image = await self._engine.image(plan.image or self.settings.sandbox_image)
@@ -57,14 +71,17 @@ class Docker:
                 mounts[history_path(index)] = await stack.enter_async_context(copy)
             for target, source in plan.mounts.items():
                 mounts[target] = await stack.enter_async_context(depot.copy_of(source))
-            mounts |= depot.accounts
+            mounts |= depot.system_files | dict.fromkeys(map(str, self.toolchains.masked), "/dev/null")
+            host = confinement(self.settings, mounts, image["Config"].get("Volumes") or {})
+            if plan.network:
+                host["network_mode"] = f"container:{plan.network}"
             container = await stack.enter_async_context(
                 self._engine.running(
-                    confinement(self.settings, mounts, image["Config"].get("Volumes") or {}),
+                    host,
                     image=image["Id"],
                     entrypoint=list(SUPERVISOR),
                     user=_USER,
-                    hostname="sandbox",
+                    hostname=None if plan.network else "sandbox",
                     working_dir="/",
                     labels={LABEL: depot.id},
                 )
@@ -73,7 +90,7 @@ class Docker:
                 # A container of its own, so that the repository's image needs no Python.
                 forwarder = self._engine.running(
                     {
-                        "network_mode": f"container:{container.id}",
+                        "network_mode": f"container:{plan.network or container.id}",
                         "mem_limit": 256 * MIB,
                         "runtime": self.settings.sandbox_runtime,
                     },

@@ -16,10 +16,12 @@ WRITABLE = (CHECKOUT, HOME, "/tmp")
 SHARED_MEMORY_BYTES = 256 * MIB
 USER_ID = 1000
 # Files that every sandbox gets in place of the system's own.
-ACCOUNTS = {
+SYSTEM_FILES = {
     "/etc/passwd": f"root:x:0:0::/root:/bin/sh\nsandbox:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n"
     "nobody:x:65534:65534::/nonexistent:/bin/false\n",
     "/etc/group": f"root:x:0:\nsandbox:x:{USER_ID}:\nnogroup:x:65534:\n",
+    # With the names that projects give their services in CI and in Compose.
+    "/etc/hosts": "127.0.0.1 localhost sandbox postgres db redis\n::1 localhost\n",
 }
 SUPERVISOR = ("/bin/sh", "-c", files(__package__).joinpath("supervisor.sh").read_text())
 
@@ -34,6 +36,8 @@ class Plan:
     history: Sequence[Path] = ()
     mounts: Mapping[str, Path] = field(default_factory=dict)
     bridges: Mapping[int, Connect] = field(default_factory=dict)
+    # From `Sandbox.network`. Without one, the sandbox has a loopback to itself.
+    network: str | None = None
 
 
 def history_path(index: int) -> str:
@@ -49,6 +53,10 @@ class Sandbox(Protocol):
 
     async def system(self, image: str | None) -> str:
         """Changes when the programs inside do, so that what was built with the old ones is not reused."""
+        ...
+
+    def network(self) -> AbstractAsyncContextManager[str]:
+        """A loopback and nothing else, for several sandboxes to share."""
         ...
 
     def launch(self, plan: Plan) -> AbstractAsyncContextManager[Streams]:

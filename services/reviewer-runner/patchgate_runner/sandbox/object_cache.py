@@ -21,7 +21,7 @@ from typing import IO
 from docker.types import Mount
 
 from patchgate_runner.sandbox.engine import LABEL, Engine, call
-from patchgate_runner.sandbox.launch import ACCOUNTS, SUPERVISOR
+from patchgate_runner.sandbox.launch import SUPERVISOR, SYSTEM_FILES
 from patchgate_runner.sandbox.protocol import SandboxLost
 from patchgate_runner.sandbox.supervisor import Supervisor
 
@@ -46,8 +46,8 @@ class ObjectCache:
         self._connection = connection
         weakref.finalize(self, connection.close)
         self._engine_path = engine_path
-        # The engine's path for each of the files that name the sandbox's user.
-        self.accounts = {path: f"{engine_path}/{Path(path).name}" for path in ACCOUNTS}
+        # The engine's path for each of the files that name the sandbox's user and hosts.
+        self.system_files = {path: f"{engine_path}/{Path(path).name}" for path in SYSTEM_FILES}
         self._copies: dict[Path, _Copy] = {}
         self._turn = asyncio.Lock()
 
@@ -64,7 +64,7 @@ class ObjectCache:
         details = await call(engine.api.inspect_container, container)
         path = next(mount["Source"] for mount in details["Mounts"] if mount["Destination"] == _ROOT)
         depot = cls(container, connection, path)
-        for target, text in ACCOUNTS.items():
+        for target, text in SYSTEM_FILES.items():
             with tempfile.TemporaryFile() as file:
                 file.write(text.encode())
                 await depot._feed(file, "tee", f"{_ROOT}/{Path(target).name}")

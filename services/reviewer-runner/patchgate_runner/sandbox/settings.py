@@ -20,8 +20,11 @@ class SandboxSettings(EnvironmentSettings):
     sandbox_output: ByteSize = Field(ByteSize(64 * MIB), description="What one command may print")
     sandbox_processes: int = Field(1024, ge=16, description="Threads count too")
     sandbox_image: str = Field("python:3.12.11-bookworm", description="Docker's default; it needs python3")
+    sandbox_postgres_image: str = Field("postgres:18.0-bookworm", description="For `services` under Docker")
+    sandbox_redis_image: str = Field("redis:8.2.1-bookworm", description="For `services` under Docker")
     sandbox_runtime: str | None = Field(None, description="A Docker runtime, such as gVisor's runsc")
     toolchains: Annotated[tuple[Path, ...], NoDecode] = Field((), description="Folders to mount read-only")
+    find_toolchains: bool = Field(True, description="Under bubblewrap, also mount those in the usual places")
     setup_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Hosts that setup may reach although their addresses are private"
     )

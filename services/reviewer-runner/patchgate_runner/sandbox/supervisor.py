@@ -64,8 +64,7 @@ class Supervisor:
         """The words of the next answer. Output that comes before it goes to `sink`. Safe to cancel."""
         while True:
             output, mark, rest = self._unread.partition(self._mark)
-            # Without a whole mark, the last bytes may be the start of one.
-            ready = len(output) if mark else max(0, len(output) - len(self._mark))
+            ready = len(output) if mark else len(output) - self._start_of_mark(output)
             line, end, later = rest.partition(b"\n")
             self._unread = later if end else self._unread[ready:]
             sink(output[:ready])
@@ -74,6 +73,10 @@ class Supervisor:
             if len(line) > _LONGEST_ANSWER:
                 raise SandboxLost("The sandbox's supervisor was tampered with.")
             await self._read_more(sink)
+
+    def _start_of_mark(self, output: bytes) -> int:
+        """How many of the last bytes may be the start of a mark."""
+        return next(size for size in range(len(self._mark), -1, -1) if output.endswith(self._mark[:size]))
 
     async def _read_more(self, sink: Sink) -> None:
         try:

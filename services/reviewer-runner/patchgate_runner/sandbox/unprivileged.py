@@ -27,9 +27,13 @@ class Unprivileged:
             self._drop = [setpriv, f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
             self._host = list(_tops_of([*system, *map(Path, (self._bwrap, setpriv, "/dev", "/proc"))]))
 
-    def command(self, sources: Sequence[Path]) -> tuple[list[str], list[str]]:
-        """The command line up to bubblewrap's options, and where it finds each of the sources."""
-        start = [*self._drop, self._bwrap]
+    def command(self, sources: Sequence[Path], network: str | None = None) -> tuple[list[str], list[str]]:
+        """The command line up to bubblewrap's options, and where it finds each of the sources.
+
+        `network` is a process whose network it starts in.
+        """
+        join = [_program("nsenter"), "--preserve-credentials", "-U", "-n", "-t", network] if network else []
+        start = [*self._drop, *join, self._bwrap]
         if not self._drop or all(_within_reach(source) and _readable_by_all(source) for source in sources):
             return start, list(map(str, sources))
         outer = [self._bwrap, "--die-with-parent", *self._host, "--dir", "/tmp", "--dir", _STAGE]

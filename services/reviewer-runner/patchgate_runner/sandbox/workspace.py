@@ -27,6 +27,8 @@ _ENVIRONMENT = {
     # Images point these at folders that are read-only here.
     "CARGO_HOME": f"{HOME}/.cargo",
     "GOPATH": f"{HOME}/go",
+    # Otherwise rustup fails on a component that it cannot add, and that the tests seldom need.
+    "RUSTUP_AUTO_INSTALL": "0",
 }
 _READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
 _PACK = (
@@ -55,10 +57,12 @@ async def empty_workspace(sandbox: Sandbox, plan: Plan) -> AsyncIterator["Superv
     settings, toolchains = sandbox.settings, sandbox.toolchains
     exported = [f"{name}={value}" for name, value in {**_ENVIRONMENT, **toolchains.environment}.items()]
     path = "".join(f"{folder}:" for folder in toolchains.path)
+    later_path = "".join(f":{folder}" for folder in toolchains.later_path)
     async with sandbox.launch(plan) as streams:
         supervisor = Supervisor(streams)
         supervisor.send(
-            f'export {quote(exported)} PATH={quote([path])}"$PATH"; umask 022; cd {CHECKOUT}; '
+            f'export {quote(exported)} PATH={quote([path])}"$PATH"{quote([later_path])}; '
+            f"umask 022; cd {CHECKOUT}; "
             f"disks={quote([' '.join(WRITABLE)])} memory_kib={settings.sandbox_memory // 1024} "
             f"processes={sandbox.process_rlimit or ''}; say ready"
         )

@@ -17,6 +17,7 @@ from patchgate_runner.core.wording import excerpt
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
+from patchgate_runner.sandbox.rustup import fetch_toolchains
 from patchgate_runner.sandbox.settings import MIB
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
@@ -56,7 +57,7 @@ _MACHINE_LACKS = re.compile(
     r"|spurious network"
     r"|(?:HTTP|status|error|code|many):? E?(?:5\d\d|429|40[13])\b|name resolution|[Cc]ould not resolve host"
     r"|requires (?:a different )?(?:Python|rustc|go >=)|\.h(?:pp)?: No such file|pkg-config"
-    r"|executable not found|is needed, and is not installed"
+    r"|executable not found|is not installed"
     r"|(?:command|: \d+: \S+:) not found|can't find Rust compiler|Unsupported engine"
 )
 
@@ -77,6 +78,7 @@ async def run_setup(
     authorities = Path(ssl.get_default_verify_paths().cafile or certifi.where())
     await workspace.write({_AUTHORITIES: authorities.read_bytes()})
     await workspace.run(_DATE_BACK, timeout_s=_PATIENCE_S)
+    await fetch_toolchains(workspace, {**_ENVIRONMENT, **env}, timeout_s)
     for command in commands:
         log(f"setup: {command}")
         outcome = await workspace.run(
