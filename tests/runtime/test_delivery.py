@@ -199,6 +199,9 @@ async def test_a_bus_that_stores_nothing_is_diagnosed_and_its_restart_is_asked_f
     [diagnosis] = (await gateway.bus.ask(CyclesHealth())).diagnoses
     assert not diagnosis.ok and "stores nothing" in diagnosis.detail
 
+    await service.bus.jetstream.update_stream(config, max_msgs=-1)
+    await until(lambda: not request.exists(), "the request to be withdrawn")
+
 
 async def test_a_long_handler_keeps_its_message(nats, start, monkeypatch):
     monkeypatch.setattr("patchgate_runtime.delivery.ACK_WAIT_S", 1)

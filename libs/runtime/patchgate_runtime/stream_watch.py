@@ -12,6 +12,7 @@ import nats.errors
 from nats.js.errors import NotFoundError
 
 from patchgate_contracts.operations import Diagnosis
+from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.bus import Bus
 from patchgate_runtime.errors import Outage
 from patchgate_runtime.settings import ServiceSettings
@@ -20,13 +21,14 @@ from patchgate_runtime.topology import CONSUMERS, PROBE_SUBJECT, STREAM, provisi
 log = logging.getLogger(__name__)
 
 PROBE_EVERY_S = 5
-RESTART_AFTER_S = 8
+# The wait grows with each restart that did not help, since a server may only be slow to start.
+RESTART_AFTER_S, LONGEST_WAIT_S = 8, 120
 
 
 class StreamWatch:
     def __init__(self, bus: Bus, settings: ServiceSettings) -> None:
         self._bus, self._settings = bus, settings
-        self._provisioned, self._probed_at = False, 0.0
+        self._provisioned, self._probed_at, self._asked = False, 0.0, 0
         self._failing_since: float | None = None
         self._problem: str | None = None
 
@@ -44,10 +46,15 @@ class StreamWatch:
         except (Outage, TimeoutError, nats.errors.Error) as error:
             self._problem = f"JetStream stores nothing ({error.__cause__ or error})."
             self._failing_since = self._failing_since or began
-            if time.monotonic() - self._failing_since >= RESTART_AFTER_S:
+            if time.monotonic() - self._failing_since >= backoff_s(
+                self._asked + 1, RESTART_AFTER_S, LONGEST_WAIT_S
+            ):
                 self._ask_for_restart()
             raise Outage(self._problem) from error
-        self._problem = self._failing_since = None
+        if self._asked and self._settings.nats_restart_file:
+            # It may have recovered before the supervisor saw the request.
+            self._settings.nats_restart_file.unlink(missing_ok=True)
+        self._problem, self._failing_since, self._asked = None, None, 0
 
     async def examine(self, thorough: bool) -> list[Diagnosis]:
         supervised = self._settings.nats_restart_file
@@ -72,4 +79,4 @@ class StreamWatch:
             with suppress(OSError):
                 path.write_text("JetStream stores nothing.\n")
                 log.warning("Asked for nats-server to be restarted")
-                self._failing_since = None
+                self._failing_since, self._asked = None, self._asked + 1
