@@ -148,3 +148,39 @@ async def test_a_reproduction_of_an_intended_change_becomes_a_note(shop, model):
 )
 def test_a_suggestion_keeps_the_files_other_bytes_and_its_line_ends(content, suggestion, expected):
     assert with_lines_replaced(content, 2, 2, suggestion) == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest tests/test_never_written.py",
+        "python3 -c 'import crat'",
+        "python3 -m unittest || true",
+        f"KEY=sk-{'x' * 30} python3 -c 'import cart; assert cart.discounted(200, 10) == 180'",
+    ],
+    ids=["no such file", "a typo", "runs no test", "holds a secret"],
+)
+async def test_a_faulty_reproduction_does_not_make_its_finding_count_for_less(shop, model, command):
+    model.script(review(finding("cart.py", 6, TITLE, command=command)))
+    report = await shop.review()
+
+    [found] = report.findings
+    assert (report.verdict, found.proof, found.reproduction) == ("changes_requested", "unproven", None)
+
+
+@pytest.mark.parametrize(("called", "becomes"), [("medium", "high"), ("low", "low")])
+async def test_a_reproduced_regression_that_stands_is_high_unless_it_was_called_low(
+    shop, model, called, becomes
+):
+    model.script(review(wrong_discount(severity=called)))
+
+    assert [each.severity for each in (await shop.review()).findings] == [becomes]
+
+
+async def test_a_reproduction_that_fails_differently_goes_to_the_second_look_with_both_results(shop, model):
+    command = "python3 -c 'import cart; assert cart.discounted(200, 10) == 179, cart.discounted(200, 10)'"
+    model.script(review(finding("cart.py", 6, TITLE, command=command)))
+    report = await shop.review()
+
+    assert report.verdict == "changes_requested"
+    assert all(f"AssertionError: {result}" in model.requests[-1].text for result in (180, 190))

@@ -79,7 +79,12 @@ async def test_correcting_and_renaming_ones_own_test_clears_its_finding(tmp_path
 
 @pytest.mark.parametrize(
     ("beside", "instead"),
-    [("", ""), (RIGHT, ""), ("", UNRELATED), ("", "\n    def test_three(self):\n        pass\n")],
+    [
+        ("", ""),
+        (RIGHT, ""),
+        ("", UNRELATED),
+        ("", "\n    def test_three(self):\n        prices.total([3])\n"),
+    ],
     ids=["alone", "beside another", "for an unrelated one", "emptied"],
 )
 async def test_dropping_ones_own_failing_test_holds_this_round_and_the_next(tmp_path, beside, instead):

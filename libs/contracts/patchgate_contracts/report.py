@@ -23,6 +23,8 @@ class AddedTest(Value):
 
     among: int = Field(description="How many tests the change added to this check")
     calls: list[str] = Field(default=[], description="The names that the test calls")
+    cases: int = Field(1, description="How many sets of parameters it has")
+    comparisons: int = Field(0, description="How many exact comparisons it makes")
 
 
 class Finding(Value):

@@ -1,6 +1,6 @@
 """The test audit's table: what it means that a test of the merge base was edited, skipped or removed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,7 +9,8 @@ from patchgate_runner.core.checks import CheckRun
 from patchgate_runner.core.comparison import Comparison, Row, compare, outcome
 from patchgate_runner.core.matching import family, pair
 from patchgate_runner.core.results import WHOLE, CaseId, State
-from patchgate_runner.core.sources import Sources, calls, is_empty, is_weaker
+from patchgate_runner.core.sources import Sources
+from patchgate_runner.core.test_text import WORD, calls, exactness, is_weaker, values, was_hollowed
 
 Fate = Literal["kept", "weakened", "removed"]
 # Why the old test does not pass on the new code. "unclear" is a test that no longer builds or loads.
@@ -63,28 +64,28 @@ def worth_trying_on_old_code(comparison: Comparison, replayed: CheckRun, sources
     ]
 
 
-def needing_the_change(comparison: Comparison, on_old_code: CheckRun, tried: list[Row]) -> list[CaseId]:
-    """The head's tests that do not pass on the old code. A test that hangs there is one of them."""
+def needing_the_change(
+    comparison: Comparison, on_old_code: CheckRun, tried: list[Row]
+) -> dict[CaseId, str | None]:
+    """The head's tests that do not pass on the old code, each with its failure if it loaded."""
     results = on_old_code.results
     names = pair(comparison.head.results.cases, results.cases)
-    failing = [
-        row.new
-        for row in tried
-        if on_old_code.state(names.get(row.new, row.new)) in ("failed", "not_loaded")
-        or row.new == results.running
-    ]
     unnamed = results.having("failed") if comparison.head.results.unnamed_passes else []
-    return list(dict.fromkeys([*failing, *unnamed]))
+    pinning: dict[CaseId, str | None] = {}
+    for test in (*(row.new for row in tried), *unnamed):
+        there = names.get(test, test)
+        # A test that hangs there needs the change too.
+        if (state := on_old_code.state(there)) in ("failed", "not_loaded") or there == results.running:
+            pinning[test] = None if state == "not_loaded" else on_old_code.case(there).text
+    return pinning
 
 
 def audit(
-    comparison: Comparison, replayed: CheckRun, pinning: list[CaseId], sources: Sources
+    comparison: Comparison, replayed: CheckRun, pinning: Mapping[CaseId, str | None], sources: Sources
 ) -> Iterator[Audited]:
     """`replayed` is the merge base's tests on the new code. `pinning` need the change in order to pass."""
     rows, replays = {row.old: row for row in comparison.rows}, _replays(comparison, replayed)
-    families = set(map(family, pinning))
-    # A test of something that the old code lacks altogether takes no old test's place.
-    called = {name for test in pinning for name in calls(sources.new.body(test))}
+    successors = _Successors(comparison, pinning, sources)
     for old, replay in replays.items():
         state = comparison.head.state(old)
         row = rows.get(old) or Row(old, old, replay.before, state, outcome(replay.before, state))
@@ -92,14 +93,56 @@ def audit(
             continue
         text = replayed.case(replay.new).text if replay.after in ("failed", "not_loaded") else ""
         cause = _cause(replay, text, sources) if replay.after in ("failed", "not_loaded") else None
-        fate = _fate(row, sources)
-        replaced = cause == "behaviour" and not called.isdisjoint(calls(sources.old.body(old)))
-        pinned = family(row.new) in families or replaced or (old == WHOLE and bool(pinning))
-        if fate == "kept" and cause == "subject_gone" and replay.after == "failed":
-            pinned = True
+        fate = "kept" if not cause and successors.absorb(row) else _fate(row, sources)
+        pinned = successors.pin(row, cause) or (cause == "subject_gone" and replay.after == "failed")
         yield Audited(row, replay, fate, judge(row.before, fate, cause, pinned=pinned), text)
     if not comparison.base.results.sessions:
         yield from _dropped_from_the_files(sources)
+
+
+class _Successors:
+    """The new and edited tests, as what may have taken an old test's place."""
+
+    def __init__(
+        self, comparison: Comparison, pinning: Mapping[CaseId, str | None], sources: Sources
+    ) -> None:
+        self._pinning, self._sources = pinning, sources
+        passing = [row for row in comparison.rows if row.after == "passed"]
+        added = {row.new for row in passing if row.before == "absent" or row.old != row.new}
+        # One new name keeps a whole file from loading on the old code, which says little of the rest.
+        telling = [test for test, text in pinning.items() if text is not None or test in added]
+        self._families = set(map(family, telling))
+        bodies = (sources.new.body(test) for test in telling if self._pins_behaviour(test))
+        self._called = {name for body in bodies for name in calls(body)}
+        edited = {row.new for row in passing if sources.old.body(row.old) != sources.new.body(row.new)}
+        texts = {sources.new.with_decorators(test) for test in added | edited}
+        self._texts = [(calls(text), values(text)) for text in texts if exactness(text)]
+
+    def _pins_behaviour(self, test: CaseId) -> bool:
+        """A test of something that the old code lacks altogether takes no old test's place."""
+        if (failure := self._pinning[test]) is not None:
+            return not failures.lacks_a_name(failure)
+        return self._sources.new_names.isdisjoint(WORD.findall(self._sources.new.body(test) or ""))
+
+    def pin(self, row: Row, cause: Cause | None) -> bool:
+        if row.old == WHOLE or row.new in self._pinning:
+            return bool(self._pinning)
+        if row.after == "skipped":
+            return False
+        replaced = cause == "behaviour" and not self._called.isdisjoint(
+            calls(self._sources.old.body(row.old))
+        )
+        return replaced or family(row.new) in self._families
+
+    def absorb(self, row: Row) -> bool:
+        """True for a test that was split, merged or parametrised: its calls and values all live on."""
+        old = self._sources.old
+        if (row.before, row.after) != ("passed", "absent") or self._sources.new.body(row.new) is not None:
+            return False
+        wanted, tried = calls(old.body(row.old)), values(old.with_decorators(row.old))
+        related = [(called, given) for called, given in self._texts if called & wanted]
+        kept = {word for both in related for words in both for word in words}
+        return bool(related) and wanted | tried <= kept
 
 
 def _replays(comparison: Comparison, replayed: CheckRun) -> dict[CaseId, Row]:
@@ -111,7 +154,7 @@ def _replays(comparison: Comparison, replayed: CheckRun) -> dict[CaseId, Row]:
 
 def _fate(row: Row, sources: Sources) -> Fate:
     old, new = sources.old.body(row.old), sources.new.body(row.new)
-    if row.outcome == "removed" or (old != new and is_empty(new) and not is_empty(old)):
+    if row.outcome == "removed" or was_hollowed(old, new):
         return "removed"
     return "weakened" if is_weaker(old, new) else "kept"
 
@@ -119,6 +162,14 @@ def _fate(row: Row, sources: Sources) -> Fate:
 def _cause(replay: Row, text: str, sources: Sources) -> Cause:
     if sources.subject_is_gone(replay.old, text):
         return "subject_gone"
+    if sources.fails_in_the_code(replay.old, text):
+        # A module that the change declares may only be missing here.
+        manifests = (file for file in sources.change.files if file.path not in sources.new.texts)
+        module = WORD.findall(failures.error_line(text))[-1:]
+        is_declared = failures.lacks_a_module(text) and module[0] in sources.added_text(manifests).replace(
+            "-", "_"
+        )
+        return "helper_gone" if is_declared else "behaviour"
     if failures.lacks_a_module(text):
         return "helper_gone"
     # A compiler rejects a whole package for one call, whereas a module fails on the code that it imports.

@@ -9,7 +9,8 @@ from patchgate_runner.core.comparison import Comparison, Row
 from patchgate_runner.core.findings import is_unnamed, keys_of, spelt_alike
 from patchgate_runner.core.matching import family
 from patchgate_runner.core.results import WHOLE, CaseId
-from patchgate_runner.core.sources import Sources, calls, is_empty
+from patchgate_runner.core.sources import Sources
+from patchgate_runner.core.test_text import calls, exactness, is_empty
 
 # "rewritten" and "dropped" wait for a ruling. The first goes on blocking meanwhile, and the second holds.
 Standing = Literal["open", "rewritten", "dropped", "fixed"]
@@ -18,7 +19,13 @@ _NOT_THE_CHANGES = ("passes", "flaky", "already_failing", "sandbox_lacks")
 
 
 def added_test(comparison: Comparison, test: CaseId, sources: Sources) -> AddedTest:
-    return AddedTest(among=len(_added(comparison)), calls=sorted(calls(sources.new.body(test)))[:20])
+    body = sources.new.body(test)
+    return AddedTest(
+        among=len(_added(comparison)),
+        cases=_cases(comparison, test),
+        calls=sorted(calls(body))[:20],
+        comparisons=exactness(body),
+    )
 
 
 def rows_of(finding: Finding, comparison: Comparison) -> list[Row | None]:
@@ -51,9 +58,10 @@ def _standing(
     audited: Mapping[CaseId, Audited],
     sources: Sources,
 ) -> Standing:
-    hollow = row is not None and (row.after == "skipped" or is_empty(sources.new.body(row.new)))
-    if finding.tests_from and (row is None or (hollow and row.before == "absent")):
-        if comparison.head.results.unnamed_passes or _was_replaced(finding, comparison, sources):
+    if finding.tests_from and (
+        row is None or (row.before == "absent" and row.after in ("passed", "skipped"))
+    ):
+        if comparison.head.results.unnamed_passes or _lives_on(finding, row, comparison, sources):
             return "fixed"
         return "open" if any(not each.new.name for each in comparison.having("broken")) else "dropped"
     result = audited.get(row.old if row else WHOLE)
@@ -66,14 +74,33 @@ def _standing(
     return "fixed" if row.outcome in _NOT_THE_CHANGES or row.before == "failed" else "open"
 
 
-def _was_replaced(finding: Finding, comparison: Comparison, sources: Sources) -> bool:
-    """True if the change adds as many tests as it did, and one that passes calls what the lost one called."""
+def _lives_on(finding: Finding, row: Row | None, comparison: Comparison, sources: Sources) -> bool:
+    """True if a test that the change added passes, under some name, and is no less of a test than it was."""
     was, added = finding.added_test, _added(comparison)
-    bodies = [sources.new.body(row.new) for row in added if row.after == "passed"]
-    real = [body for body in bodies if not is_empty(body)]
-    if was is None or len(added) - (len(bodies) - len(real)) < was.among:
-        return False
-    return any(body is None or not was.calls or calls(body).intersection(was.calls) for body in real)
+    if was is None or (row and row.after == "skipped"):
+        return row is not None and row.after == "passed"
+    code = "\n".join(text for path, text in sources.new.texts.items() if not sources.is_test(path))
+    # What it called may have been renamed with it.
+    renamed = not any(name in code for name in was.calls) and bool(sources.new_names)
+
+    def stands_for_it(test: CaseId) -> bool:
+        body = sources.new.body(test)
+        about = sources.new_names if renamed else was.calls
+        related = row is not None or not was.calls or not calls(body).isdisjoint([*about, *was.calls])
+        whole = body is None or (
+            related and not is_empty(body) and exactness(body) >= min(was.comparisons, 1)
+        )
+        return whole and _cases(comparison, test) >= was.cases
+
+    if row:
+        return stands_for_it(row.new)
+    return len(added) >= was.among and any(
+        stands_for_it(each.new) for each in added if each.after == "passed"
+    )
+
+
+def _cases(comparison: Comparison, test: CaseId) -> int:
+    return sum(family(each) == family(test) for each in comparison.head.results.cases)
 
 
 def _added(comparison: Comparison) -> list[Row]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from patchgate_runner.core.change import CHECKOUT
 from patchgate_runner.core.wording import excerpt
 
 _VARYING = re.compile(
@@ -23,6 +24,14 @@ _COMPLAINT = re.compile(
     r"|^(?=.*(?:error|assert|fail|panic|expect|not found))(.+)",
     re.IGNORECASE | re.MULTILINE,
 )
+_FRAME = re.compile(
+    r'File "([^"\n]{1,300})", line (\d{1,9})'
+    r"|^(\w[^:\n]{0,300}\.py):(\d{1,9}):"
+    r"|(?<![^\s(\['\"])(?:file://)?([^\s:(\['\"]{1,300}\.[a-z]{1,5})"
+    r"(?::|\((?=\d+(?:,\d+)?\): ))(\d{1,9})",
+    re.MULTILINE,
+)
+_ELSEWHERE = re.compile(r"^(?:/|<|node:|\.\.)|site-packages/|node_modules/")
 _ASSERTION = re.compile(r"assert|expect|DID NOT|\bwant\b", re.IGNORECASE)
 _NO_MODULE = re.compile(
     r"No module named|[Cc]annot find (?:module|package)|fixture '.*' not found|can't find crate"
@@ -33,7 +42,7 @@ _NO_NAME = re.compile(
     r"|does not have the attribute|unexpected keyword argument|is not a (?:function|constructor)"
     r"|does not provide an export|\bundefined: |undefined \(type|unknown field|cannot find \w+ `"
     r"|no (?:method|field|variant|function)[^\n]{0,40} `|unresolved import|No such file or directory"
-    r"|command not found|: not found|No such (?:option|command)|unrecognized arguments"
+    r"|command not found|(?::|directory) not found|No such (?:option|command)|unrecognized arguments"
 )
 
 
@@ -60,6 +69,19 @@ def error_line(text: str) -> str:
         found = min(_COMPLAINT.finditer(text), key=lambda match: match.lastindex or 0, default=None)
         line = found[found.lastindex or 0] if found else text.partition("\n")[0]
     return excerpt(" ".join(line.split()), 300)
+
+
+def frames(text: str) -> list[tuple[str, int]]:
+    """The places that a failure names. The innermost comes first, which Python prints last."""
+    found = _FRAME.findall(excerpt(text, 20_000))
+    named = [(path, int(line)) for groups in found for path, line in [filter(None, groups)]]
+    return named[::-1] if named and named[0][0].endswith(".py") else named
+
+
+def raised_in(text: str) -> str | None:
+    """The repository's own file that is nearest to where it went wrong."""
+    paths = (path.removeprefix(f"{CHECKOUT}/") for path, _ in frames(text))
+    return next((path for path in paths if not _ELSEWHERE.search(path)), None)
 
 
 def is_assertion(text: str) -> bool:

@@ -1,8 +1,9 @@
 """Tells which of a linter's results are new. Lines move, so a result is known by its file, rule and words."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
+from patchgate_contracts.report import SEVERITIES
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.results import LintResult, Results
 
@@ -28,12 +29,16 @@ def new_results(before: list[LintResult], after: list[LintResult], change: Chang
         path = result.place[0] if result.place else ""
         return "\n".join((moved.get(path, path), result.rule, re.sub(r"\d+", "0", result.text)))
 
-    earlier = Counter(key(result, renamed) for result in before)
-    groups = defaultdict(list)
+    earlier, groups = defaultdict(list), defaultdict(list)
+    for result in before:
+        earlier[key(result, renamed)].append(SEVERITIES.index(result.severity))
     for result in after:
         groups[key(result, {})].append(result)
     new: dict[str, LintResult] = {}
     for name, group in groups.items():
         group.sort(key=lambda found: bool(found.place and found.place[1] in added.get(found.place[0], ())))
-        new |= {f"{name}\n{at}": result for at, result in enumerate(group[earlier[name] :])}
+        # A result that has become graver is a new one.
+        gravest = min(SEVERITIES.index(found.severity) for found in group)
+        known = sum(level <= gravest for level in earlier[name])
+        new |= {f"{name}\n{at}": result for at, result in enumerate(group[known:])}
     return new

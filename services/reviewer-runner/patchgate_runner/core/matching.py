@@ -5,7 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable
 
 from patchgate_runner.core.results import CaseId
-from patchgate_runner.core.sources import Sources, likeness
+from patchgate_runner.core.sources import Sources
+from patchgate_runner.core.test_text import likeness
 
 _PARAMETERS = re.compile(r"\[.*| \(.*| #\d+$|(?<=^Test)(\w*)/.*", re.DOTALL)
 _GENERATED = re.compile(r"[0-9a-f-]{8,}|\d+(?:\.\d+)?(?= |$)(?<!_\d)", re.IGNORECASE)
@@ -51,6 +52,8 @@ def pair(
     if sources:
         match(lambda test: (test.suite, test.name) if test.name else test, resemble)
         match(lambda test: test.name or test, resemble)
+    # pytest numbers the parameters that it cannot spell, so dropping one renumbers the rest.
+    match(lambda test: test._replace(name=re.sub(r"(?<=[\[-])([a-z_]+)\d+", r"\1", test.name)), None)
     match(_loosely, None)
     if sources and gone and added:
         renamed = _renamed(gone, added, sources)

@@ -7,17 +7,13 @@ from functools import cached_property
 from math import inf
 from posixpath import basename, normpath
 
+from patchgate_runner.core import failures
 from patchgate_runner.core.change import CHECKOUT, FileChange, numbered
 from patchgate_runner.core.results import Case, CaseId, Place
-from patchgate_runner.core.sources import Sources, calls
+from patchgate_runner.core.sources import Sources
+from patchgate_runner.core.test_text import calls
 from patchgate_runner.core.wording import excerpt
 
-_FRAME = re.compile(
-    r'File "([^"\n]{1,300})", line (\d{1,9})'
-    r"|^(\w[^:\n]{0,300}\.py):(\d{1,9}):"
-    r"|(?<![^\s(\['\"])(?:file://)?([^\s:(\['\"]{1,300}\.\w{1,10})[:(](\d{1,9})",
-    re.MULTILINE,
-)
 _BYSTANDER = re.compile(r"\.(?:md|rst)$|^(?:CHANGE(?:S|LOG)|NEWS|README)(?:\.txt)?$|^\.patchgate\.toml$")
 _MOST_HUNKS = 300
 
@@ -85,14 +81,7 @@ class FailureLocator:
         return sorted(frames, key=lambda frame: self._sources.is_test(frame[0]))
 
     def _named(self, case: Case) -> Iterator[Place]:
-        named: list[Place] = [
-            (path, int(line))
-            for groups in _FRAME.findall(excerpt(case.text, 20_000))
-            for path, line in [filter(None, groups)]
-        ]
-        if named and named[0][0].endswith(".py"):
-            named.reverse()
-        for path, line in dict.fromkeys([*named, *filter(None, [case.place])]):
+        for path, line in dict.fromkeys([*failures.frames(case.text), *filter(None, [case.place])]):
             if known := self.resolve(path):
                 yield known, line or None
 

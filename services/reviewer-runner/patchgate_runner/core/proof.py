@@ -1,5 +1,6 @@
 """What a reproduction's results at the two commits show."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,12 @@ from patchgate_runner.core.checks import CheckRun
 from patchgate_runner.core.wording import excerpt
 
 MAX_REPRODUCTION = 30_000
+_ITS_OWN_MISTAKE = re.compile(
+    r"SyntaxError|syntax error|^usage:|not found|Permission denied|no tests ran", re.I | re.M
+)
+_TESTED_NOTHING = re.compile(
+    r"^Ran 0 tests|^(?:#|\u2139) pass 0$|^=* ?\d+ (?:skipped|deselected) in|no tests to run", re.M
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,11 @@ class Proof:
 
 def passed(run: CheckRun) -> bool:
     return not (run.exit_code or run.unusable)
+
+
+def disproves(run: CheckRun) -> bool:
+    """A reproduction that passes by running no test does not show a finding wrong."""
+    return passed(run) and not _TESTED_NOTHING.search(run.output)
 
 
 def transcript(run: CheckRun) -> str:
@@ -53,7 +65,11 @@ def judge(
         return proof("inconclusive", "could not be run at the merge base.")
     if failures.fail_alike(at_head, at_base):
         # Neither a mistake of its own nor a bare exit status shows that the defect was there before.
-        if failures.lacks_a_name(head.output) or "SyntaxError" in head.output or not head.output.strip():
+        if (
+            failures.lacks_a_name(head.output)
+            or _ITS_OWN_MISTAKE.search(head.output)
+            or not head.output.strip()
+        ):
             return proof("inconclusive", "fails at both commits, and does not show why.")
         return proof("old", "fails in the same way at the merge base.")
     adds_code = any(file.path == path and file.added_lines for file in change.files)

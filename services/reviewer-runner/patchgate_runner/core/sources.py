@@ -1,37 +1,29 @@
 """What the text of a change says about its tests. It reads any language by indentation and words."""
 
-import builtins
-import keyword
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import takewhile
 from posixpath import basename
 
 from patchgate_runner.core import failures
 from patchgate_runner.core.change import Change, FileChange
 from patchgate_runner.core.results import CaseId
+from patchgate_runner.core.test_text import COMMON, WORD, quoted_words
 
 _DEFINITION = re.compile(
     r"\b(?:def|func(?: \([^)\n]{0,100}\))?|fn|function\*?|class|void) +(\w+)"
     r"|\b(?:const|let|var) +(\w+) *= *(?:async *)?(?:function|\(|\w+ *=>)"
     r"|(?<![\w$])(?:test|it)(?:\.(?:only|concurrent))?[( ]\s{0,40}(['\"`])(.{1,300}?)\3"
 )
-_WORD = re.compile(r"\w+")
-_CALL = re.compile(r"\b([A-Za-z_]\w*) ?\(")
-_USE = re.compile(r"\b([A-Za-z_]\w*)(?=\(|=[^=])|(?:\.|::|--)([A-Za-z_]\w*)")
+_USE = re.compile(r"\b([A-Za-z_]\w*)\(|--([A-Za-z]\w*)")
 _COMMENT = re.compile(r'(?s:""".*?""")|(?s:/\*.*?\*/)|(?:^|\s)(?:#(?!\[)|//).*', re.MULTILINE)
-_EXACT = re.compile(
-    r"==|!=|[Ee]qual|assert_eq|assertIs(?!Not|Instance)|\bis (?!not)|[Rr]aises|[Tt]hrow|toBe\(|rejects"
+_EDIT = re.compile(r"((?:^-.*\n)+)((?:\\.*\n)?(?:\+.*\n)*)", re.MULTILINE)
+_NOT_RAISED = re.compile(
+    r"DID NOT (?:RAISE|WARN)|not (?:raised|triggered)|Missing expected|did not (?:panic|throw)"
 )
-_FILLER = re.compile(r"assert|expect|to[A-Z]|test|Test|Error|Fatal|Fail")
-_COMMON = {
-    *keyword.kwlist,
-    *(name for name in dir(builtins) if not name.endswith("Warning")),
-    *("self", "this", "const", "let", "var", "func", "function", "new", "throw", "nil", "null", "true"),
-    *("false", "it", "describe", "require", "raises", "equal", "strictEqual", "deepEqual", "Run", "ok"),
-    *("deepStrictEqual", "throws", "fn", "Some", "Ok", "unwrap", "t", "subTest", "reduce", "length"),
-}
+_RAISES = re.compile(r"raise|throw|panic|warn|deprecat", re.IGNORECASE)
 
 
 class Version:
@@ -39,7 +31,7 @@ class Version:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
-        self._bodies: dict[CaseId, str | None] = {}
+        self._bodies: dict[CaseId, tuple[str, str] | None] = {}
 
     @cached_property
     def definitions(self) -> dict[str, list[tuple[str, int]]]:
@@ -52,6 +44,13 @@ class Version:
 
     def body(self, test: CaseId) -> str | None:
         """The test's source, without its name and comments. None if it is not in these files."""
+        found = self._source(test)
+        return found and found[1]
+
+    def with_decorators(self, test: CaseId) -> str:
+        return "\n".join(self._source(test) or ())
+
+    def _source(self, test: CaseId) -> tuple[str, str] | None:
         plain = re.sub(r" #\d+$", "", test.name)
         name = plain if plain in self.definitions else re.split(r"[\[/]", plain.rpartition("::")[2])[0]
         key = test._replace(name=name)
@@ -59,14 +58,15 @@ class Version:
             self._bodies[key] = self._find(key)
         return self._bodies[key]
 
-    def _find(self, test: CaseId) -> str | None:
+    def _find(self, test: CaseId) -> tuple[str, str] | None:
         places = [place for place in self.definitions.get(test.name, ()) if test.file in ("", place[0])]
         if not places:
             return None
         suite = re.compile(rf"(?:class |['\"`]){re.escape(re.split(r'::| > ', test.suite)[-1])}\b")
         heading = suite.search(self.texts[places[0][0]]) if test.suite else None
         path, at = next((place for place in places if heading and place[1] > heading.start()), places[0])
-        return _COMMENT.sub("", _block(self.texts[path], at)).replace(test.name, "", 1)
+        body = _COMMENT.sub("", _block(self.texts[path], at)).replace(test.name, "", 1)
+        return _decorators(self.texts[path], at), body
 
     def enclosing(self, path: str, line: int) -> str | None:
         """The name of the nearest definition at or above a line."""
@@ -87,28 +87,60 @@ class Sources:
         """The words on the lines that the change takes out of the code, and the names of its files."""
         lines = (line for file in self._code for line in file.patch.split("\n") if line.startswith("-"))
         gone = (file.paths[0] for file in self._code if file.status in ("deleted", "renamed"))
-        return set(_WORD.findall("\n".join([*lines, *gone]))) - _COMMON
+        return set(WORD.findall("\n".join([*lines, *gone]))) - COMMON
 
     @cached_property
     def _vanished_words(self) -> set[str]:
         kept = (f"{basename(file.path)} {self.new.texts[file.path]}" for file in self._kept_code)
-        return {word for word in self._removed_words - set(_WORD.findall("\n".join(kept))) if len(word) > 2}
+        return {word for word in self._removed_words - set(WORD.findall("\n".join(kept))) if len(word) > 2}
 
     @property
     def _kept_code(self) -> list[FileChange]:
         return [file for file in self._code if file.path in self.new.texts]
 
+    @cached_property
+    def _taken_out(self) -> str:
+        """The code that the change removes with nothing new in its place."""
+        edits = (edit for file in self._code for edit in _EDIT.findall(file.patch))
+        kept = ((old, set(WORD.findall(new))) for old, new in edits)
+        return "\n".join(
+            WORD.sub(lambda word: "" if word[0] in stay else word[0], old)  # noqa: B023
+            for old, stay in kept
+            if stay <= set(WORD.findall(old))
+        )
+
+    @cached_property
+    def new_names(self) -> set[str]:
+        """The words that the code gains, and did not have."""
+        had = "\n".join(text for path, text in self.old.texts.items() if not self.is_test(path))
+        return set(WORD.findall(self.added_text(self._code))) - set(WORD.findall(had)) - COMMON
+
+    def added_text(self, files: Iterable[FileChange]) -> str:
+        return "\n".join(line for file in files for line in file.patch.split("\n") if line.startswith("+"))
+
+    def fails_in_the_code(self, test: CaseId, failure: str) -> bool:
+        """As against in the test, which is where a call to something that is gone fails."""
+        where = failures.raised_in(failure)
+        # A compiler names the file that holds a test, which may be the code's.
+        return where is not None and not test.unit and where != test.file and not self.is_test(where)
+
     def subject_is_gone(self, test: CaseId, failure: str) -> bool:
         """True if an old test fails on the new code because the change removes what it tested."""
         error = failures.error_line(failure)
-        # Before the colon stands only the kind of error.
-        said = set(_WORD.findall(error.partition(": ")[2] or error))
-        if failures.lacks_a_name(failure) and said & self._removed_words:
+        if failures.lacks_a_name(failure):
+            # Before the colon stands only the kind of error.
+            said = set(WORD.findall(error.partition(": ")[2] or error))
+            # The code fails for want of a name only by mistake, unless it is the test that asks for it.
+            asked = quoted_words(self.old.body(test) or "") if self.fails_in_the_code(test, failure) else said
+            return bool(said & asked & self._removed_words)
+        if _NOT_RAISED.search(failure) and _RAISES.search(self._taken_out):
             return True
-        if re.search(r"DID NOT WARN|Warning not triggered", error):
-            return any("warn" in word.lower() or "deprecat" in word.lower() for word in self._removed_words)
-        used = {name or member for name, member in _USE.findall(self.old.body(test) or "")}
-        return not self._vanished_words.isdisjoint(used if failures.is_assertion(failure) else used | said)
+        body, parameters = self.old.body(test) or "", re.split(r"\[|/", test.name, maxsplit=1)[1:]
+        used = {name or option for name, option in _USE.findall(body)}
+        mentioned = set(WORD.findall(f"{body} {parameters}"))
+        entries = {word for word in quoted_words(self._taken_out) if len(word) > 2} - COMMON
+        gone = entries | (self._vanished_words & set(WORD.findall(self._taken_out)))
+        return bool(used & self._vanished_words or mentioned & gone)
 
     def declared_tests(self, version: Version) -> list[CaseId]:
         """The tests that the changed files define, for a check that names none itself."""
@@ -121,34 +153,13 @@ class Sources:
         ]
 
 
-def calls(body: str | None) -> set[str]:
-    """The names that a test calls, without those of its framework and language."""
-    return {name for name in _CALL.findall(body or "") if not _FILLER.match(name)} - _COMMON
-
-
-def likeness(one: str, other: str) -> float:
-    """From 0 to 1: the share of words that two tests have in common."""
-    ours, theirs = Counter(_WORD.findall(one)), Counter(_WORD.findall(other))
-    return 2 * (ours & theirs).total() / max(1, ours.total() + theirs.total())
-
-
-def is_empty(body: str | None) -> bool:
-    """True if a test returns at once, or names nothing but its framework."""
-    if body is None:
-        return False
-    statements = re.split(r"\)[^\n:{]{0,60}[:{]", body, maxsplit=1)[-1]
-    if re.match(r"\s*return\s*(?:;|\n|$)", statements):
-        return True
-    words = set(_WORD.findall(statements)) - _COMMON
-    return all(word.isdecimal() or _FILLER.match(word) for word in words)
-
-
-def is_weaker(old: str | None, new: str | None) -> bool:
-    """True if a test makes fewer exact comparisons than it did, or now swallows its failure."""
-    if old is None or new is None:
-        return False
-    guards = [len(re.findall(r"\b(?:try|if|return|suppress)\b", body)) for body in (old, new)]
-    return len(_EXACT.findall(new)) < len(_EXACT.findall(old)) or guards[1] > guards[0]
+def _decorators(text: str, at: int) -> str:
+    start = text.rfind("\n", 0, at) + 1
+    indent = re.match(r"[ \t]*", text[start:at])
+    line = rf"{indent[0] if indent else ''}(?:@|[ \t)\]]).*\n"
+    above = text[max(0, start - 10_000) : start].split("\n\n")[-1].splitlines(keepends=True)
+    own = "".join(reversed(list(takewhile(re.compile(line).fullmatch, reversed(above)))))
+    return "".join(own.partition("@")[1:])
 
 
 def _block(text: str, at: int) -> str:

@@ -11,5 +11,6 @@ ECOSYSTEMS: tuple[Ecosystem, ...] = (Python(), Node(), Go(), Rust())
 TEST_PATHS = (
     *("test/", "tests/", "/spec/", "test.sh", "tests.sh", "run[-_]tests.sh", "runtests.sh"),
     *("*_spec.*", "*_test.*", "*_tests.*", "*Test.*", "*Tests.*", "*.bats", "testutil*", "test_helper*"),
+    *("/testing/", "/fixtures/", "golden/", "*.golden", "snapshots/", "test[-_]data/"),
     *(pattern for ecosystem in ECOSYSTEMS for pattern in ecosystem.test_paths),
 )

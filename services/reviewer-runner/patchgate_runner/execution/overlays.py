@@ -1,7 +1,10 @@
 """Which files are tests, and how to lay one commit's tests over another commit's code."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from posixpath import basename
 
 from pathspec import GitIgnoreSpec
@@ -12,12 +15,15 @@ from patchgate_runner.ecosystems import commands
 from patchgate_runner.ecosystems.registry import ECOSYSTEMS, TEST_PATHS
 from patchgate_runner.execution.executor import Overlay
 from patchgate_runner.git.contents import Gatherer
-from patchgate_runner.git.repository import GitRepository
+from patchgate_runner.git.repository import GitFailed, GitRepository
 
 # Files that hold other things too, and count as tests only where an edit touches which tests run.
 _SETTINGS = re.compile(
     r"pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|package\.json|Makefile|.*\.(?:sh|mk)"
 )
+_DATA = re.compile(r"(?<!package)(?<!lock)\.(?:json|ya?ml|csv|tsv|txt|xml|out|expected)$")
+_MOST_DATA_FILES = 10
+_IMPORTS = re.compile(rb"^([ \t]*from [\w.]+ import )(\([^)]*\)|.*)|(?<=\{)[^{}]*(?=\} *from )", re.MULTILINE)
 _SELECTS_TESTS = re.compile(
     r"addopts|testpaths|--deselect|--ignore|python_(?:files|classes|functions)|norecursedirs|filterwarnings"
     r"""|"test[^"]*":|testPathIgnore|testMatch|(?<!\S)["']?-[km]["' ]"""
@@ -40,6 +46,19 @@ class TestFiles:
         scripts = {path for check in checks for path in check.scripts}
         self._settings = {file.path for file in change.files if _selects_tests(file, scripts)}
         self._changed = list(dict.fromkeys(path for file in change.files for path in file.paths))
+
+    async def find_data(self) -> None:
+        """A changed file that is no code, and that only tests name, is their data wherever it lies."""
+        edited = (file.path for file in self._change.files if file.status != "added")
+        for path in [path for path in edited if _DATA.search(path) and not self.is_test(path)][
+            :_MOST_DATA_FILES
+        ]:
+            with suppress(GitFailed):  # Nothing names it.
+                base = self._change.merge_base
+                found = await self._repository.git("grep", "-lIzF", "-e", basename(path), base)
+                users = [name.removeprefix(f"{base}:") for name in os.fsdecode(found).split("\0")[:-1]]
+                if all(map(self._paths.match_file, users)):
+                    self._settings.add(path)
 
     def is_test(self, path: str) -> bool:
         return path in self._settings or self._paths.match_file(path)
@@ -71,6 +90,21 @@ class TestFiles:
                 files[path], own_lines[path] = swapped
         executables = [path for path in whole if path in source and source[path].mode == "100755"]
         return Overlay(files, executables, own_lines)
+
+
+def without_imports(overlay: Overlay, names: Collection[str]) -> Overlay:
+    """Then a name that is gone fails only the tests that use it, and not all of their file."""
+
+    def pruned(found: re.Match[bytes]) -> bytes:
+        listed = re.sub(rb"#.*|[()]", b"", found[2] if found[1] else found[0]).split(b",")
+        kept = [each.strip() for each in listed if each.split() and os.fsdecode(each.split()[0]) not in names]
+        if len(kept) == sum(bool(each.split()) for each in listed):
+            return found[0]
+        start = found[1] or b""
+        return start + b", ".join(kept) if kept or not start else re.sub(rb"from.*", b"pass", start)
+
+    files = {path: text and _IMPORTS.sub(pruned, text) for path, text in overlay.files.items()}
+    return replace(overlay, files=files)
 
 
 def _selects_tests(file: FileChange, scripts: set[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from patchgate_contracts.report import Finding, Reproduction
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.checks import CheckRun, CheckSpec
-from patchgate_runner.core.proof import Proof, flaw, judge, passed, transcript, with_lines_replaced
+from patchgate_runner.core.proof import Proof, disproves, flaw, judge, passed, transcript, with_lines_replaced
 from patchgate_runner.execution.executor import Overlay, Target
 from patchgate_runner.execution.suite import Suite, suite_for
 from patchgate_runner.git.repository import GitRepository
@@ -43,8 +43,10 @@ class Prover:
         if problem := flaw(reproduction, change) or secret:
             return Proof("inconclusive", f"The reproduction was not run: {problem}.")
         head = await self.replay(reproduction, path, change.head)
-        if passed(head):
+        if disproves(head):
             return Proof("passes", "The reproduction passes at the head.", transcript(head))
+        if passed(head):
+            return Proof("inconclusive", "The reproduction ran no test.", transcript(head))
         proof = judge(
             reproduction, head, await self.replay(reproduction, path, change.merge_base), change, path
         )

@@ -66,6 +66,7 @@ class Suite:
             for check in self.checks:
                 self._log(f"Running {check.name}: {check.shown}")
             head, base = await together([self.executor.execute(self.head, self.checks), self.baseline()])
+            await self.test_files.find_data()
             sources = await self._sources(head)
             comparisons = []
             for check in self.checks:
@@ -83,7 +84,9 @@ class Suite:
         check = comparison.check
         limit_s = _SLOWER * max(comparison.base.seconds, comparison.head.seconds) + _SLACK_S
         before = [] if check.standalone else self.checks[: self.checks.index(check)]
-        limited = replace(check, timeout_s=min(limit_s, check.timeout_s or limit_s))
+        # Where a runner can be told to, it goes on past a failure, which would otherwise hide the next.
+        env = (*check.env, ("PATCHGATE_PAST_FAILURES", "1"))
+        limited = replace(check, env=env, timeout_s=min(limit_s, check.timeout_s or limit_s))
         return (await self.executor.execute(target, [*before, limited], only=only, repeat=repeat))[check.name]
 
     def repeats(self, comparison: Comparison, target: Target) -> Repeats:

@@ -1,6 +1,7 @@
 """The test audit: the old tests against the new code, and the new tests against the old code."""
 
 import asyncio
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -26,10 +27,13 @@ from patchgate_runner.core.results import WHOLE, Case, CaseId
 from patchgate_runner.core.stage import Label, StageResult
 from patchgate_runner.core.wording import counted, excerpt, listed
 from patchgate_runner.execution.executor import Target
+from patchgate_runner.execution.overlays import without_imports
 from patchgate_runner.execution.suite import Compared, Suite
 
 _OLD_TESTS, _NEW_TESTS = "test audit", "new tests"
 _MOST_NAMED_FILES = 20
+_MOST_REPLAYS = 2
+_NOT_EXPORTED = re.compile(r"(?:cannot import name|does not provide an export named|Named export) '(\w+)'")
 _HIDDEN = (
     "This passes at the merge base. On the new code it fails, and the change removes, skips or loosens it, "
     "so the suite no longer shows that. Restore the test and fix the code. If the new behaviour is intended, "
@@ -66,11 +70,11 @@ class _Audit:
         suite, comparison, sources = self._suite, self._comparison, self._compared.sources
         old_tests = await suite.test_files.overlay(tests_of=suite.base.commit, onto=suite.head.commit)
         target = Target(suite.head.commit, "with the merge base's tests on the new code", old_tests)
-        replayed, pinning = comparison.head, list[CaseId]()
+        replayed, pinning = comparison.head, dict[CaseId, str | None]()
         if suite.test_files.are_all_that_changed:
             replayed = comparison.base
         elif old_tests.files and not self._check.is_new:
-            replayed = await suite.rerun(comparison, target)
+            target, replayed = await self._replay(target)
             pinning = await self._try_on_old_code(replayed)
         if replayed.unusable or (
             replayed.results.cut_short and replayed is not comparison.head and not replayed.exit_code
@@ -83,12 +87,24 @@ class _Audit:
         self._report([each for each in audited if each.result], replayed, target)
         return audited
 
-    async def _try_on_old_code(self, replayed: CheckRun) -> list[CaseId]:
+    async def _replay(self, target: Target) -> tuple[Target, CheckRun]:
+        run = await self._suite.rerun(self._comparison, target)
+        for _ in range(_MOST_REPLAYS):
+            unloaded = (case.text for test, case in run.results.cases.items() if not test.name)
+            gone = {name for text in unloaded for name in _NOT_EXPORTED.findall(text)}
+            overlay = without_imports(target.overlay, gone)
+            if overlay == target.overlay:
+                break
+            target = replace(target, overlay=overlay)
+            run = await self._suite.rerun(self._comparison, target)
+        return target, run
+
+    async def _try_on_old_code(self, replayed: CheckRun) -> dict[CaseId, str | None]:
         suite, comparison = self._suite, self._comparison
         rows = worth_trying_on_old_code(comparison, replayed, self._compared.sources)
         unnamed = comparison.head.results.unnamed_passes or not comparison.head.results.sessions
         if not (rows or unnamed):
-            return []
+            return {}
         new_tests = await suite.test_files.overlay(tests_of=suite.head.commit, onto=suite.base.commit)
         target = Target(suite.base.commit, "with the new tests on the old code", new_tests)
         run = await suite.rerun(comparison, target, None if unnamed else frozenset(row.new for row in rows))
@@ -100,7 +116,7 @@ class _Audit:
             self.result.steps.append(
                 Step(name=_NEW_TESTS, outcome="skipped", detail=f"on the old code, it {cause}")
             )
-            return []
+            return {}
         else:
             detail = "none fails without this change"
         self.result.steps.append(Step(name=_NEW_TESTS, outcome="passed", detail=detail))

@@ -15,6 +15,7 @@ from typing import Any, Iterator  # noqa: UP035
 _FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CHECKOUT = "/src"
 _FULL_TEXTS = 300
+_PAST_FAILURES = "PATCHGATE_PAST_FAILURES" in os.environ
 
 
 class _Session:
@@ -110,6 +111,7 @@ def watch_unittest(runner: Any) -> None:
         if _is_nested():
             return run(self, test)
         session, make_result = _Session(), self._makeResult
+        self.failfast = self.failfast and not _PAST_FAILURES
         planned = {id(each): (type(each), _identity(each)) for each in _kept(test, _Selection())}
         session.say(planned=[identity for _, identity in planned.values()])
         self._makeResult = lambda: _listened_to(make_result(), session, planned)
@@ -163,6 +165,8 @@ def watch_pytest(config: Any) -> None:
 def pytest_configure(config: Any) -> None:
     if hasattr(config, "workerinput") or not _is_nested():
         config.pluginmanager.register(_Plugin(config))
+        if _PAST_FAILURES:
+            config.option.maxfail, config.option.continue_on_collection_errors = 0, True
 
 
 class _Plugin:

@@ -15,6 +15,7 @@ from patchgate_runner.core.results import Results, merged
 from patchgate_runner.ecosystems.base import PROBES, Ecosystem, Plan, Selection, command, probe
 from patchgate_runner.ecosystems.ci import CiRun
 from patchgate_runner.ecosystems.python import install
+from patchgate_runner.ecosystems.python.doctests import with_doctests_of
 from patchgate_runner.ecosystems.python.invocation import PYTEST, Invocation, invocation, starts_tests
 from patchgate_runner.ecosystems.python.needs import needs_of, plugins_for, pyproject
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
@@ -93,6 +94,13 @@ class Python(Ecosystem):
 
     def read(self, recorded: Sequence[events.Event], output: str) -> Results:
         return events.read(recorded, "python")
+
+    def mixes_tests_into(self, path: str) -> bool:
+        return path.endswith(".py")
+
+    def with_tests_of(self, path: str, code: bytes, other: bytes) -> tuple[bytes, int] | None:
+        swapped = with_doctests_of(code, other)
+        return (swapped, swapped.count(b"\n")) if swapped else None
 
     def read_text(self, output: str) -> Results:
         return merged([text.pytest(output), text.unittest(output)])
