@@ -182,6 +182,12 @@ def test_a_change_runs_the_projects_that_it_can_affect(changed, folders):
     assert [each.folder for each in detection.affected(projects(MONOREPO), [changed])] == folders
 
 
+def test_a_project_at_the_root_is_not_run_for_a_change_to_one_of_another_kind():
+    found = projects(PYTEST | {"web/package.json": MONOREPO["web/package.json"]})
+
+    assert [each.folder for each in detection.affected(found, ["web/app.js"])] == ["web"]
+
+
 def test_a_package_of_the_same_repository_is_installed_by_its_path_and_each_project_has_its_image():
     api, _, web = detected(MONOREPO).checks
 

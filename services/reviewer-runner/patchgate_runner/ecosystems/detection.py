@@ -77,16 +77,19 @@ def detect(base: Snapshot, head: Snapshot) -> list[Found]:
 
 def affected(found: Sequence[Found], changed: Collection[str]) -> list[Found]:
     """A file in no project's folder, such as a shared lock file, may matter to any of them."""
-    unplaced = (
-        path for path in changed if not any(is_inside(path, each.folder) for each in found if each.folder)
-    )
-    if not all(map(_PROSE.search, unplaced)):
-        return list(found)
-    return [
-        each
-        for each in found
-        if any(is_inside(path, folder) for path in changed for folder in (each.folder, *each.depends_on))
-    ]
+
+    def can_affect(path: str, one: Found) -> bool:
+        if any(is_inside(path, folder) for folder in one.depends_on):
+            return True
+        homes = [each for each in found if is_inside(path, each.folder)]
+        innermost = max((each.folder for each in homes), key=len, default="")
+        if not innermost:
+            return not (one.folder and _PROSE.search(path))
+        # An outer project includes an inner one only if they are of one kind.
+        kinds = {each.ecosystem for each in homes if each.folder == innermost}
+        return one in homes and one.ecosystem in kinds
+
+    return [each for each in found if any(can_affect(path, each) for path in changed)]
 
 
 def as_config(commit: Snapshot, chosen: Sequence[tuple[Found, Plan]]) -> Config:

@@ -74,7 +74,7 @@ def synced(commit: Snapshot, needs: Needs, *, without_git: bool) -> list[str] | 
     ]
     sync = shlex.join(["uv", "sync", "-q", "--frozen", "--no-default-groups", "-p", ".venv", *options])
     more = Needs(files=needs.files, packages=needs.packages)
-    return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" {sync}', *_added(commit, _lines(more), lock)]
+    return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" {sync}', *_added(commit, _lines(more), None)]
 
 
 def resolved(commit: Snapshot, needs: Needs, *, with_lock: bool) -> list[str]:
@@ -137,7 +137,7 @@ def _added(
     local = [
         f"-e {posixpath.relpath(f'/{path}', f'/{commit.folder}')}/" for path in neighbours(commit).values()
     ]
-    listed = f"printf '%s\\n' {shlex.join([*local, *lines] or [''])}"
+    listed = f"printf '%s\\n' {shlex.join(dict.fromkeys([*local, *lines] or ['']))}"
     dated = '--exclude-newer "$COMMIT_DATE"'
     if lock:
         pinned = shlex.join(

@@ -46,10 +46,15 @@ def starts_tests(text: str) -> bool:
 def invocation(commits: Sequence[Snapshot], ci: CiRun | None) -> Invocation | None:
     """None where nothing says more than plain pytest would."""
     commit, tests = commits[0], [each for each in (ci.commands if ci else ()) if starts_tests(each.text)]
-    env = tests[0].variables if tests else {}
+    env = {name: value for each in tests for name, value in each.variables.items()}
     direct = [each.text for each in tests if _STARTS.search(each.text)]
     if not direct:
-        direct = [text for text in _in_task_runners(commit) if _STARTS.search(text)][:1]
+        by_tox = [_from_tox(line, commit) for line in tox_setting(commit, "commands")]
+        others = list(_in_task_runners(commit))
+        uses_tox = not tests or any("tox" in each.text for each in tests)
+        direct = [
+            text for text in (by_tox + others if uses_tox else others + by_tox) if _STARTS.search(text)
+        ][:1]
         settings = (line.partition("=") for line in tox_setting(commit, "setenv", "set_env"))
         env |= plain_variables({key.strip(): _from_tox(value.strip(), commit) for key, _, value in settings})
     runs = [_normalised(text, commits) for text in direct]
@@ -62,7 +67,6 @@ def invocation(commits: Sequence[Snapshot], ci: CiRun | None) -> Invocation | No
 
 
 def _in_task_runners(commit: Snapshot) -> Iterator[str]:
-    yield from (_from_tox(line, commit) for line in tox_setting(commit, "commands"))
     tool = at(pyproject(commit), "tool")
     tables = [at(tool, "hatch", "envs", name, "scripts") for name in ("test", "hatch-test", "default")]
     for script in (
@@ -80,12 +84,13 @@ def _from_tox(text: str, commit: Snapshot) -> str:
 def _normalised(text: str, commits: Sequence[Snapshot]) -> str:
     found = _STARTS.search(text)
     assert found
-    kept, paths, remaining = [], [], iter(words(found["rest"]))
+    # `--cov` takes a value only if one follows.
+    kept, paths, remaining = [], [], iter(words(re.sub(r"--cov(?= -|$)", "", found["rest"])))
     for word in remaining:
         if (option := _KEPT.fullmatch(word)) and not (word == "-s" and found["pytest"]):
             given = [word, next(remaining, "")] if option[1] and not option[2] else [word]
             kept += given if all(re.fullmatch(r"[\w./:=*, ()-]+", each) for each in given) else []
-        elif _TAKES_A_VALUE.fullmatch(word) and word != "--cov":
+        elif _TAKES_A_VALUE.fullmatch(word):
             next(remaining, None)
         elif re.fullmatch(r"[\w./][\w./-]*", word):
             paths.append(word)
