@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from patchgate.local.repository import Repository
@@ -39,11 +40,14 @@ class CloneOrigin:
         raise NotAvailable("Your clone has not fetched that. Run `git submodule update --init --recursive`.")
 
     async def large_file(self, pointer: Pointer) -> Path:
-        store = self.clone.common_dir / (self.clone.ask("config", "--get", "lfs.storage") or "lfs")
-        file = store / "objects" / pointer.oid[:2] / pointer.oid[2:4] / pointer.oid
+        file = self._large_files / pointer.oid[:2] / pointer.oid[2:4] / pointer.oid
         if not await asyncio.to_thread(pointer.is_held_by, file):
             raise NotAvailable("Your clone has not fetched that. Run `git lfs fetch` for both branches.")
         return file
+
+    @cached_property
+    def _large_files(self) -> Path:
+        return self.clone.common_dir / (self.clone.ask("config", "--get", "lfs.storage") or "lfs") / "objects"
 
     def _clones_of(self, submodule: Submodule) -> list[Repository]:
         """Where git keeps it, and then its place in the work tree."""

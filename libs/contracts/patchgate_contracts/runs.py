@@ -9,7 +9,7 @@ from patchgate_contracts.facts import Head, Sha
 from patchgate_contracts.policy import ModelChoice, Policy
 from patchgate_contracts.report import Finding, Report, Usage
 
-OutageAt = Literal["github", "model", "packages"]
+OutageAt = Literal["github", "model", "packages", "disk"]
 
 
 class Assignment(Value):
@@ -113,7 +113,11 @@ class Source(Value):
 
 
 class GrantSource(Request[Source], to="publisher", by=("runner",)):
+    """A ticket for the project's repository, or for that of one of its submodules."""
+
     project: str
+    submodule: str | None = Field(None, description="Its address, as in .gitmodules")
+    may_be_private: bool = Field(False, description="The base branch names this address")
 
 
 class ModelTrial(Value):

@@ -1,11 +1,14 @@
-"""The read-only git endpoint. It passes fetches through to GitHub, so that runners need no credentials."""
+"""The read-only git endpoint. It passes fetches and LFS downloads on, so runners need no credentials."""
 
 import base64
+import re
 import secrets
 import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import httpx2
 import jwt
@@ -17,8 +20,11 @@ from starlette.routing import Route
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.runs import GrantSource, Source
-from patchgate_publisher.core.answers import Trouble
+from patchgate_publisher.core.addresses import repository_at
+from patchgate_publisher.core.answers import Away, Trouble
 from patchgate_publisher.github.client import GitHub
+from patchgate_publisher.github.credentials import Access
+from patchgate_publisher.github.submodules import find_submodule
 from patchgate_publisher.jobs.kinds import Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.workers import Workers
@@ -36,6 +42,18 @@ SILENCE_S = 120
 _FETCHES = {("GET", "info/refs", "service=git-upload-pack"), ("POST", "git-upload-pack", "")}
 _ASKING = ("accept", "accept-encoding", "content-encoding", "content-type", "git-protocol", "user-agent")
 _ANSWERING = ("cache-control", "content-encoding", "content-type")
+_LARGE_FILE = re.compile(r"lfs/([0-9a-f]{64})/(\d{1,15})")
+_LFS_JSON = "application/vnd.git-lfs+json"
+_REFUSALS = (401, 403, 404)
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The repository that a ticket reads."""
+
+    project: str
+    clone_url: str
+    access: Access
 
 
 class GitEndpoint:
@@ -59,79 +77,146 @@ class GitEndpoint:
             raise Refused("not_found", f"The publisher knows no project {request.project}.")
         if not repository.reachable or repository.id is None:
             raise Refused("unavailable", repository.problem or f"{repository.name} has not been found yet.")
-        expiry = time.time() + self._settings.git_ticket_s
-        claims = {"sub": repository.project, "repository": repository.id, "exp": expiry}
-        ticket = jwt.encode(claims, self._key, "HS256")
-        return Source(url=f"{self._url}/{repository.id}.git", ticket=ticket, repository_id=repository.id)
+        claims: dict[str, Any] = {"sub": repository.project, "repository": repository.id}
+        if request.submodule is not None:
+            claims["submodule"] = await self._submodule(repository, request.submodule, request.may_be_private)
+        wanted = claims["submodule"]["id"] if "submodule" in claims else repository.id
+        ticket = jwt.encode(claims | {"exp": time.time() + self._settings.git_ticket_s}, self._key, "HS256")
+        return Source(url=f"{self._url}/{wanted}.git", ticket=ticket, repository_id=wanted)
+
+    async def _submodule(self, repository: Repository, address: str, may_be_private: bool) -> dict[str, Any]:
+        name = repository_at(address, repository.name, repository.clone_url)
+        if name is None:
+            raise Refused(
+                "not_found", "Only submodules on the same GitHub are fetched. Have `setup` clone any other."
+            )
+        try:
+            repo = await find_submodule(
+                self._github, access_to(repository), name, may_be_private=may_be_private
+            )
+        except Away as away:
+            raise Refused("unavailable", str(away)) from None
+        return {"id": repo.id, "name": repo.full_name, "clone_url": repo.clone_url, "private": repo.private}
 
     async def _serve(self, request: Request) -> Response:
         try:
-            repository = await self._admitted(request)
-            if (request.method, request.path_params["call"], request.url.query) not in _FETCHES:
+            target, call = await self._admitted(request), request.path_params["call"]
+            if request.method == "GET" and (file := _LARGE_FILE.fullmatch(call)):
+                return await self._large_file(target, file[1], int(file[2]))
+            if (request.method, call, request.url.query) not in _FETCHES:
                 raise HTTPException(403, "This endpoint is read-only: it serves git fetch and nothing else.")
-            return await self._passed_on(request, repository)
+            return await self._passed_on(request, target)
         except (Trouble, Outage, httpx2.HTTPError) as error:
             raise HTTPException(503, f"The source is out of reach for now. {error}") from None
 
-    async def _admitted(self, request: Request) -> Repository:
+    async def _admitted(self, request: Request) -> _Target:
         ticket = request.headers.get("authorization", "").partition(" ")[2]
         try:
             claims = jwt.decode(ticket, self._key, ["HS256"], {"require": ["exp"]})
         except jwt.PyJWTError:
             raise HTTPException(401, "The ticket is missing, forged or expired. Ask for a new one.") from None
         repository = await self._store.read(lambda session: session.get(Repository, claims["sub"]))
+        submodule = claims.get("submodule")
         if (
             repository is None
-            or not repository.id == claims["repository"] == request.path_params["repository_id"]
+            or repository.id != claims["repository"]
+            or request.path_params["repository_id"] != (submodule["id"] if submodule else repository.id)
         ):
             raise HTTPException(403, "The ticket is for another repository.")
-        return repository
-
-    async def _passed_on(self, request: Request, repository: Repository) -> Response:
-        credentials, client = self._github.credentials, self._github.transport.client
         access = access_to(repository)
-        token = await credentials.token(access, "source")
-        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-        headers = {"accept-encoding": "identity", "authorization": f"Basic {login}"}
-        headers |= {name: request.headers[name] for name in _ASKING if name in request.headers}
-        asked = client.build_request(
-            request.method,
-            f"{repository.clone_url}/{request.path_params['call']}",
-            params=request.url.query,
-            headers=headers,
-            content=await _body(request),
-            timeout=httpx2.Timeout(self._settings.github_timeout_s, read=SILENCE_S),
+        if submodule and submodule["private"]:
+            access = replace(access, name=submodule["name"], id=submodule["id"])
+        return _Target(
+            repository.project, submodule["clone_url"] if submodule else repository.clone_url, access
         )
-        answer = await client.send(asked, stream=True)
-        while answer.status_code in (401, 403, 404) and credentials.is_untried(token):
-            await answer.aclose()
-            await credentials.outwaited(token)
-            answer = await client.send(asked, stream=True)
+
+    async def _passed_on(self, request: Request, target: _Target) -> Response:
+        answer = await self._ask(
+            target,
+            request.method,
+            request.path_params["call"],
+            {name: request.headers[name] for name in _ASKING if name in request.headers},
+            params=request.url.query,
+            content=await _body(request),
+        )
         try:
-            if answer.history or answer.status_code in (401, 403, 404):
-                credentials.discard(access, "source")
-                await self._workers.transact(lambda tx: put(tx, repository.project, Reconcile(locate=True)))
+            if answer.history or answer.status_code in _REFUSALS:
+                self._github.credentials.discard(target.access, "source")
+                await self._workers.transact(lambda tx: put(tx, target.project, Reconcile(locate=True)))
             if answer.status_code != 200:
-                raise _failure(answer, renewable=credentials.is_app)
+                self._raise_if_away(answer)
+                raise HTTPException(
+                    403,
+                    f"GitHub refused the fetch with {answer.status_code}. Grant patchgate Contents: Read.",
+                )
+            if not answer.headers.get("content-type", "").startswith("application/x-git-"):
+                raise Away("GitHub answered with a web page.")
         except BaseException:
             await answer.aclose()
             raise
-        credentials.accepted(token)
         kept = {name: answer.headers[name] for name in _ANSWERING if name in answer.headers}
         return StreamingResponse(_streamed(answer), headers=kept)
 
+    async def _large_file(self, target: _Target, oid: str, size: int) -> Response:
+        """404 says, in words for the review, why the file cannot be had."""
+        wanted = {"operation": "download", "transfers": ["basic"], "objects": [{"oid": oid, "size": size}]}
+        headers = {"accept": _LFS_JSON, "content-type": _LFS_JSON}
+        answer = await self._ask(target, "POST", "info/lfs/objects/batch", headers, json=wanted)
+        await answer.aread()
+        if answer.status_code == 401:
+            self._github.credentials.discard(target.access, "source")
+        if answer.status_code != 200:
+            self._raise_if_away(answer)
+            raise HTTPException(
+                404,
+                f"GitHub refused with {answer.status_code}. Check that LFS is on, and its quota not spent.",
+            )
+        try:
+            listed = answer.json()["objects"][0]
+            if "error" in listed and listed["error"]["code"] < 500:
+                raise HTTPException(404, "GitHub does not have that. Run `git lfs push --all`.")
+            download = listed["actions"]["download"]
+            href, headers = download["href"], {"accept-encoding": "identity", **download.get("header", {})}
+        except (ValueError, LookupError, TypeError):
+            raise Away("GitHub did not say where the LFS file is.") from None
+        # The storage is another host, and gets none of our credentials.
+        answer = await self._send("GET", href, headers)
+        if answer.status_code != 200 or answer.headers.get("content-type", "").startswith("text/html"):
+            await answer.aclose()
+            raise Away(f"GitHub's LFS storage answered {answer.status_code}, without the file.")
+        return StreamingResponse(_streamed(answer), media_type="application/octet-stream")
 
-def _failure(answer: httpx2.Response, *, renewable: bool) -> HTTPException:
-    """503 has the runner hand its run back, which costs nothing. Anything else fails the run."""
-    status = answer.status_code
-    if (
-        status >= 500
-        or status in (408, 429)
-        or "retry-after" in answer.headers
-        or (status == 401 and renewable)
-    ):
-        return HTTPException(503, f"GitHub answered {status}. Try again shortly.")
-    return HTTPException(403, f"GitHub refused the fetch with {status}. Grant patchgate Contents: Read.")
+    async def _ask(
+        self, target: _Target, method: str, call: str, headers: dict[str, str], **body: Any
+    ) -> httpx2.Response:
+        credentials = self._github.credentials
+        token = await credentials.token(target.access, "source")
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        headers = {"accept-encoding": "identity", "authorization": f"Basic {login}"} | headers
+        while True:
+            answer = await self._send(method, f"{target.clone_url}/{call}", headers, **body)
+            if answer.status_code == 200:
+                credentials.accepted(token)
+            if not (answer.status_code in _REFUSALS and credentials.is_untried(token)):
+                return answer
+            await answer.aclose()
+            await credentials.outwaited(token)
+
+    async def _send(self, method: str, url: str, headers: dict[str, str], **body: Any) -> httpx2.Response:
+        client, timeout = (
+            self._github.transport.client,
+            httpx2.Timeout(self._settings.github_timeout_s, read=SILENCE_S),
+        )
+        return await client.send(
+            client.build_request(method, url, headers=headers, timeout=timeout, **body), stream=True
+        )
+
+    def _raise_if_away(self, answer: httpx2.Response) -> None:
+        """Away becomes a 503, which has the runner hand its run back at no cost."""
+        status = answer.status_code
+        renewable = status == 401 and self._github.credentials.is_app
+        if status >= 500 or status in (408, 429) or "retry-after" in answer.headers or renewable:
+            raise Away(f"GitHub answered {status}.")
 
 
 async def _body(request: Request) -> bytes:

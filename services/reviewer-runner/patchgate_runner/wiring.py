@@ -8,22 +8,29 @@ from contextlib import asynccontextmanager
 from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import parse_reviewer
 from patchgate_contracts.report import Report
-from patchgate_contracts.runs import CancelRun, ModelTrial, Run, RunQueued, TryModel
+from patchgate_contracts.runs import CancelRun, GrantSource, ModelTrial, Run, RunQueued, TryModel
 from patchgate_runner.context import Meter
+from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm import providers
+from patchgate_runner.outages import full_disk, full_disk_as_outage
 from patchgate_runner.pipeline import review
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.settings import Settings
-from patchgate_runner.worker.mirror import Mirror
+from patchgate_runner.worker.mirror import Mirror, MirrorDiscarded
+from patchgate_runner.worker.origin import Access, ForgeOrigin
 from patchgate_runner.worker.slots import Slots
 from patchgate_runner.worker.sources import Sources
 from patchgate_runtime import telemetry
 from patchgate_runtime.bus import Bus
+from patchgate_runtime.files import lack_of_room
 from patchgate_runtime.service import Service
 from patchgate_runtime.settings import load
 from patchgate_runtime.topology import DAY_S
+
+# Within one run: for the project's own mirror, and some of its submodules'.
+_REBUILDS = 3
 
 
 def build(settings: Settings) -> Service:
@@ -45,7 +52,7 @@ async def _try_model(request: TryModel) -> ModelTrial:
 
 class _Reviewer:
     def __init__(self, bus: Bus, settings: Settings) -> None:
-        self._settings = settings
+        self._bus, self._settings = bus, settings
         self._sandbox_settings = load(SandboxSettings)
         self._default = parse_reviewer(settings.model)
         self._cache = settings.data_dir / "cache"
@@ -59,21 +66,38 @@ class _Reviewer:
         yield
 
     async def review(self, run: Run, log: Log, meter: Meter) -> Report:
+        if lack_of_room(self._cache):
+            raise full_disk()
+        with full_disk_as_outage():
+            for _ in range(_REBUILDS):
+                try:
+                    return await self._attempt(run, log, meter)
+                except MirrorDiscarded as discarded:
+                    log(f"{discarded} Starting again.")
+            return await self._attempt(run, log, meter)
+
+    async def _attempt(self, run: Run, log: Log, meter: Meter) -> Report:
         started = time.monotonic()
         with telemetry.span("review.fetch"):
             fetched = await self._sources.fetch(run)
         fetch_s = round(time.monotonic() - started, 3)
-        report = await review(
-            git_dir=fetched.mirror.git_dir,
-            head=run.head.sha,
-            base=fetched.base,
-            assignment=run.assignment,
-            sandbox=self._sandbox,
-            cache_dir=fetched.mirror.folder,
-            scope=f"pull-{run.number}",
-            log=log,
-            meter=meter,
-        )
+        access = Access(self._bus, [fetched.mirror])
+        try:
+            report = await review(
+                git_dir=fetched.mirror.git_dir,
+                head=run.head.sha,
+                base=fetched.base,
+                assignment=run.assignment,
+                sandbox=self._sandbox,
+                cache_dir=fetched.mirror.folder,
+                scope=f"pull-{run.number}",
+                log=log,
+                meter=meter,
+                origin=ForgeOrigin(access, GrantSource(project=run.project), fetched.mirror),
+            )
+        except ReviewFailed:
+            await access.check_mirrors()
+            raise
         log(f"Verdict: {report.verdict.replace('_', ' ')}")
         return report.model_copy(update={"phases": {"fetch": fetch_s, **report.phases}})
 

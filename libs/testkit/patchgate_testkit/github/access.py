@@ -8,6 +8,7 @@ import jwt
 
 from patchgate_testkit.github.accounts import App, Token
 from patchgate_testkit.github.records import Refusal, not_found
+from patchgate_testkit.github.repository import Repository
 from patchgate_testkit.github.routing import Asked, Route
 
 API_VERSIONS = ("2022-11-28", "2026-03-10")
@@ -78,7 +79,7 @@ def authorise(asked: Asked, route: Route) -> None:
     if "repo" in asked.names:
         name = f"{asked.names['owner']}/{asked.names['repo']}"
         repo = asked.hub.names.get(name.lower().removesuffix(".git" if route.auth == "git" else ""))
-        if repo is None or (route.auth != "jwt" and not asked.token.sees(repo)):
+        if repo is None or not (route.auth == "jwt" or asked.token.sees(repo) or _is_open(repo, route)):
             raise not_found()
         if route.auth != "git" and repo.full_name.lower() != name.lower():
             location = asked.url.replace(f"/repos/{name}", f"/repositories/{repo.id}", 1)
@@ -89,6 +90,11 @@ def authorise(asked: Asked, route: Route) -> None:
         asked.repo = repo
     if route.needs:
         asked.token.require(*route.needs)
+
+
+def _is_open(repo: Repository, route: Route) -> bool:
+    """Any token reads a public repository, whichever installation it is of."""
+    return not repo.private and (route.method == "GET" or route.template.endswith(("-upload-pack", "/batch")))
 
 
 def require_push_access(asked: Asked) -> None:

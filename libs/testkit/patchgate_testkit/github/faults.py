@@ -9,8 +9,8 @@ from typing import Literal
 from patchgate_testkit.github.limits import Limits
 from patchgate_testkit.github.records import Call
 
-# A status to answer with; a dropped connection; no answer until the client gives up; or a rate limit.
-Kind = int | Literal["drop", "silence", "primary_limit", "secondary_limit"]
+# A status; a dropped connection; no answer until the client gives up; a rate limit; or a 200 page.
+Kind = int | Literal["drop", "silence", "primary_limit", "secondary_limit", "web_page"]
 Where = Callable[[Call], bool]
 
 EVERY_KIND: tuple[Kind, ...] = (500, 502, 503, "drop", "silence", "primary_limit", "secondary_limit")

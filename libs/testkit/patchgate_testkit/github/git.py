@@ -13,6 +13,11 @@ from patchgate_testkit.github.diffs import FileDiff, parse_diff
 
 Files = Mapping[str, str | bytes | None]  # None deletes the file
 
+
+class Pin(str):
+    """As a file's content: a submodule at this commit."""
+
+
 ENVIRONMENT = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
 _CONFIG = """\
 [core]
@@ -96,6 +101,8 @@ class Git:
                 below.setdefault(name, {})[rest] = content
             elif content is None:
                 del entries[name]
+            elif isinstance(content, Pin):
+                entries[name] = b"160000", content
             else:
                 mode = b"100755" if entries.get(name, (b"",))[0] == b"100755" else b"100644"
                 entries[name] = (

@@ -1,5 +1,7 @@
 """A repository: its branches, people and rules."""
 
+import hashlib
+import secrets
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +29,8 @@ class Repository:
         self.pull_requests: dict[int, PullRequest] = {}
         self.collaborators = {hub.login.lower(): "admin"}
         self.required: dict[str, list[RequiredCheck]] = {}
+        self.lfs_objects: dict[str, bytes] = {}
+        self.lfs_signature = secrets.token_hex(8)
         self.archived = False
         self.free_plan = False  # If private, it then refuses to show protection and rulesets.
         self.merge_methods = {"merge", "squash", "rebase"}
@@ -97,6 +101,11 @@ class Repository:
                 pr.move_to(sha, author)
         if self.hub.webhooks.pushes:
             self.emit("push", None, author, ref=f"refs/heads/{branch}", before=before, after=sha)
+
+    def store_in_lfs(self, content: bytes) -> str:
+        """Returns the pointer to commit in its place."""
+        self.lfs_objects[oid := hashlib.sha256(content).hexdigest()] = content
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
 
     def read(self, ref: str, path: str) -> str:
         return self.git.run("cat-file", "blob", f"{ref}:{path}").decode()

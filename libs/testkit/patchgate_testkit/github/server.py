@@ -41,6 +41,8 @@ class Server:
             call.fault = f"{fault.kind} {'after' if fault.after else 'before'}"
             if isinstance(fault.kind, int):
                 answer = Answer(fault.kind, Refusal(fault.kind, fault.message).body)
+            elif fault.kind == "web_page":
+                answer = Answer(200, b"<!DOCTYPE html>\n<h1>Back soon</h1>\n", {"content-type": "text/html"})
             elif fault.kind in ("drop", "silence"):
                 await self._hang_up(fault, receive, send)
                 return

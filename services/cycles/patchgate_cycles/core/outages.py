@@ -1,4 +1,4 @@
-"""Waiting for GitHub, the model's provider or a package index, at no cost and in constant space."""
+"""Waiting for GitHub, a model's provider, a package index or disk space, at no cost and in constant space."""
 
 from datetime import datetime, timedelta
 
@@ -16,6 +16,7 @@ _NAMES: dict[OutageAt, str] = {
     "github": "GitHub",
     "model": "The model's provider",
     "packages": "A package index",
+    "disk": "The runner's disk",
 }
 
 

@@ -35,6 +35,7 @@ class Repo(Answer):
     id: int
     full_name: str
     clone_url: str
+    private: bool = True
     default_branch: str = "main"
     archived: bool = False
     can_push: bool | None = _at("permissions", "push", default=None)

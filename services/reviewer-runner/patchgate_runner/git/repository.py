@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.outages import full_disk
 from patchgate_runtime.git import INERT, Config, GitError, GitOutputTooLarge, config_variables, run_git
 
 TREES_KEPT = 4
@@ -21,6 +22,13 @@ _ISOLATION = {
     "GIT_NO_LAZY_FETCH": "1",
     "LC_ALL": "C",
 }
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|Out of diskspace")
+# Old histories have such flaws, which are no sign of damage.
+_FLAWS = (
+    *("badDate", "badDateOverflow", "badEmail", "badName", "badTimezone", "zeroPaddedDate", "missingEmail"),
+    *("missingNameBeforeEmail", "missingSpaceBeforeDate", "missingSpaceBeforeEmail", "multipleAuthors"),
+    *("treeNotSorted", "duplicateEntries", "gitmodulesName", "gitmodulesPath", "gitmodulesUrl"),
+)
 
 
 class GitFailed(ReviewFailed):
@@ -65,7 +73,16 @@ class GitRepository:
                 f"{error} That is too much to review. Split the change, or keep large data out of it."
             ) from None
         except GitError as error:
+            if _NO_ROOM.search(str(error)):
+                raise full_disk() from None
             raise GitFailed(str(error), error.status) from None
+
+    async def is_damaged(self) -> bool:
+        try:
+            await self.git("fsck", "--no-dangling", config=[(f"fsck.{flaw}", "ignore") for flaw in _FLAWS])
+        except GitFailed as error:
+            return error.status is not None
+        return False
 
     async def commit_id(self, name: str) -> str:
         if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
@@ -119,6 +136,8 @@ class GitRepository:
         """In bytes, for paths that the tree has."""
         wanted = "".join(f"{tree[path].blob}\n" for path in paths).encode()
         output = await self.git("cat-file", "--batch-check=%(objectsize)", stdin=wanted)
+        if b" missing" in output:
+            raise ReviewFailed("git has lost the contents of a file. Fetch the repository again.")
         return dict(zip(paths, map(int, output.splitlines()), strict=True))
 
     async def diff(self, old: str, new: str, *, as_text: str | None = None) -> bytes:

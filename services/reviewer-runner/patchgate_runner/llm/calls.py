@@ -12,9 +12,9 @@ from typing import Literal, TypeVar
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.llm.budget import Allowance, CutShort
 from patchgate_runner.llm.endpoints import Endpoint
+from patchgate_runner.outages import Unavailable
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runtime.backoff import backoff_s
-from patchgate_runtime.errors import Outage
 from patchgate_runtime.redaction import MASK, redact
 from patchgate_runtime.telemetry import span
 
@@ -79,7 +79,7 @@ class CallFailed(Exception):
 async def call_model(
     call: Callable[[int | None], Awaitable[T]], endpoint: Endpoint, allowance: Allowance, log: Log
 ) -> T:
-    """Makes one turn's request. Raises Outage where waiting will help, and else ReviewFailed or CutShort.
+    """Makes one turn's request. Raises Unavailable where waiting will help, else ReviewFailed or CutShort.
 
     `call` takes the length to cut each tool's result to, or None. A busy provider is waited for as long as
     there is time, a broken one gets a few tries, and a full context makes this turn the last.
@@ -134,5 +134,5 @@ def _pause(failure: CallFailed, tried: int, endpoint: Endpoint, until: float) ->
         raise ReviewFailed(explain(failure, endpoint)) from None
     pause = max(failure.retry_after_s or 0, backoff_s(tried, 0.5, 30) * random.uniform(0.5, 1))
     if time.monotonic() + pause > until or (failure.cause == "broken" and tried >= _TRIES_WHEN_BROKEN):
-        raise Outage(explain(failure, endpoint)) from None
+        raise Unavailable("model", explain(failure, endpoint), failure.retry_after_s or 0) from None
     return pause

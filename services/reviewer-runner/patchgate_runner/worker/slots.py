@@ -23,6 +23,7 @@ from patchgate_contracts.runs import (
 )
 from patchgate_runner.context import Meter
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.outages import Unavailable
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.worker.run_log import streamed_log
 from patchgate_runtime import telemetry
@@ -35,7 +36,6 @@ log = logging.getLogger(__name__)
 
 Reviewer = Callable[[Run, Log, Meter], Coroutine[Any, Any, Report]]
 
-OUTAGE_PAUSE_S = 5
 CLAIM_TIMEOUT_S = 5
 # A result is worth holding on to while the bus is away, since the run would have to be repeated.
 RESULT_PATIENCE_S = 600
@@ -89,10 +89,13 @@ class Slots:
             return (
                 RunFailed(**about, reason="Cancelled.", usage=meter.usage) if meter.usage.requests else None
             )
-        except Outage as outage:
+        except Unavailable as outage:
             write(f"Waiting: {outage}")
             log.warning("The run waits: %s", outage)
-            return RunHandedBack(**about, retry_in_s=OUTAGE_PAUSE_S, usage=meter.usage)
+            cause = redact(str(outage))[:4000]
+            return RunHandedBack(
+                **about, outage=outage.at, cause=cause, retry_in_s=outage.retry_in_s, usage=meter.usage
+            )
         except Exception as error:
             reason = str(error)
             if not isinstance(error, ReviewFailed):

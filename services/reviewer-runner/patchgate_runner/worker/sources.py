@@ -10,9 +10,9 @@ from pathlib import Path
 from patchgate_contracts.base import Refused
 from patchgate_contracts.runs import GrantSource, Run, Source, Waiting
 from patchgate_runner.core.errors import ReviewFailed
+from patchgate_runner.outages import Unavailable
 from patchgate_runner.worker.mirror import Mirror
 from patchgate_runtime.bus import Bus
-from patchgate_runtime.errors import Outage
 
 # Configuration is read at the base branch's tip, so a tip that was fetched ahead must be recent.
 FRESH_S = 60
@@ -39,7 +39,7 @@ class Sources:
         self._ahead: dict[str, _Ahead] = {}
 
     async def fetch(self, run: Run) -> Fetched:
-        """Raises Outage where waiting will help, and otherwise ReviewFailed."""
+        """Raises Unavailable where waiting will help, and otherwise ReviewFailed."""
         now = time.monotonic()
         self._ahead = {run_id: each for run_id, each in self._ahead.items() if now - each.at < FRESH_S}
         try:
@@ -47,7 +47,9 @@ class Sources:
                 ahead = self._ahead.pop(run.id, None)
                 return (ahead and await asyncio.shield(ahead.fetched)) or await self._fetch(run)
         except Refused as refusal:
-            raise (Outage if refusal.kind == "unavailable" else ReviewFailed)(refusal.reason) from None
+            if refusal.kind == "unavailable":
+                raise Unavailable("github", refusal.reason) from None
+            raise ReviewFailed(refusal.reason) from None
         except TimeoutError:
             raise ReviewFailed(
                 "Fetching the source took all of the run's time. Raise run_timeout_s."

@@ -13,9 +13,11 @@ import certifi
 from uv import find_uv_bin
 
 from patchgate_runner.core.change import HOME, folders_of
+from patchgate_runner.core.package_outage import cause_of_outage
 from patchgate_runner.core.wording import excerpt
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.proxy import Proxy
+from patchgate_runner.outages import Unavailable
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
 from patchgate_runner.sandbox.rustup import fetch_toolchains
 from patchgate_runner.sandbox.settings import MIB
@@ -52,6 +54,8 @@ stamp() {{ TZ=UTC0 find . {_CANARY} -path ./.git -prune -o ! -type d -exec touch
 echo >{_CANARY} && stamp && {{ git update-index -q --refresh; stamp; }} && cat {_CANARY}
 """
 _SURVEY = f"find . {_CANARY} -path ./.git -prune -o ! -type d -exec stat -c '%X %Y %h %a %n' {{}} +"
+# pip says this of a typo and of an index that is down alike, and says which only when it is verbose.
+_PIP_FOUND_NOTHING = "(from versions: none)"
 _MACHINE_LACKS = re.compile(
     r"timed? ?out|Connection (?:reset|refused|aborted|broken)|ECONN|ENOTFOUND|EAI_AGAIN|ProxyError"
     r"|spurious network"
@@ -87,6 +91,13 @@ async def run_setup(
         if output := outcome.output.strip():
             log(output)
         if outcome.exit_code:
+            telling = output
+            if _PIP_FOUND_NOTHING in output:
+                again = {**_ENVIRONMENT, **env, "PIP_VERBOSE": "5", "PIP_RETRIES": "1"}
+                told = await workspace.run(f"{_WITH_TOOLS}\n{command}", timeout_s=timeout_s, env=again)
+                telling = "\n".join(re.findall(r"Could not fetch URL .*", told.output))
+            if not outcome.cap and (cause := cause_of_outage(telling, proxy.problems)):
+                raise Unavailable("packages", f"Setup could not download its packages. {cause}")
             how = f"was stopped at its {outcome.cap} cap" if outcome.cap else f"exited {outcome.exit_code}"
             raise SetupFailed(
                 "\n".join([f"`{excerpt(command, 200)}` {how}.", output[-2000:], *proxy.problems]).strip(),

@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,14 @@ class Result:
     commit: str
     footprint: Footprint
     archive: Path
+    checksum: int
+
+    def is_intact(self) -> bool:
+        """A tar file that is cut off between two members unpacks without complaint."""
+        with suppress(OSError):
+            facts = self.archive.stat()
+            return _checksum(self.archive, facts.st_size, facts.st_ctime_ns) == self.checksum
+        return False
 
 
 class Shelf:
@@ -31,13 +41,13 @@ class Shelf:
         self._folder = cache_dir / "setup" / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
     def results(self) -> list[Result]:
-        """The newest first."""
+        """The newest first. One with a damaged footprint is left out, and is built again."""
         found = []
         for archive in _newest_first(self._folder.glob("*.tar")):
-            with suppress(FileNotFoundError, ValueError):
-                lists = json.loads(archive.with_suffix(".json").read_text())
-                footprint = Footprint(**{name: frozenset(paths) for name, paths in lists.items()})
-                found.append(Result(archive.stem, footprint, archive))
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                stored = json.loads(archive.with_suffix(".json").read_text())
+                footprint = Footprint(*(frozenset(stored[name]) for name in ("read", "deleted", "made")))
+                found.append(Result(archive.stem, footprint, archive, stored["checksum"]))
         return found
 
     def turn(self, commit: str) -> AbstractAsyncContextManager[None]:
@@ -58,11 +68,14 @@ class Shelf:
         archive = self._folder / f"{commit}.tar"
         draft.flush()
         os.fsync(draft.fileno())
-        archive.with_suffix(".json").write_text(json.dumps(vars(footprint), default=sorted))
+        checksum = _checksum.__wrapped__(Path(draft.name))
+        archive.with_suffix(".json").write_text(
+            json.dumps({**vars(footprint), "checksum": checksum}, default=sorted)
+        )
         os.replace(draft.name, archive)
         for old in _newest_first(self._folder.glob("*.tar"))[_KEPT_ON_A_SHELF:]:
             _remove(old)
-        return Result(commit, footprint, archive)
+        return Result(commit, footprint, archive, checksum)
 
 
 def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: int = 10 * 1024**3) -> None:
@@ -85,6 +98,16 @@ def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: in
     for folder in cache_dir.glob("setup/*"):
         with suppress(OSError):
             folder.rmdir()
+
+
+@lru_cache(256)
+def _checksum(path: Path, *version: int) -> int:
+    """A file is read again only when `version` says that it has changed."""
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
 
 
 def _written(path: Path) -> float:

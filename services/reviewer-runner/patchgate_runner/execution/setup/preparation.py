@@ -121,6 +121,9 @@ class Preparation:
                 if await self._suits(result.footprint, result.commit, commit) and (
                     not shared or await self._is_in_base(result.commit)
                 ):
+                    if not await asyncio.to_thread(result.is_intact):
+                        self._log(f"setup: the result from {result.commit[:7]} is damaged, and is not used")
+                        continue
                     with suppress(FileNotFoundError):
                         self._hold(result)
                         self._log(f"setup: reusing the result from {result.commit[:7]} for {commit[:7]}")

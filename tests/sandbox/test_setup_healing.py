@@ -1,0 +1,84 @@
+"""Setup when its cache is damaged, its disk is full or its package index is down."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from patchgate_runner.outages import Unavailable, full_disk_as_outage
+from patchgate_runner.sandbox.protocol import SetupFailed
+from tests.sandbox.repository import output_of
+from tests.support.disk import NoDisk, small_disk
+from tests.support.nats import free_port
+
+INSTALL = ["mkdir deps && cp requirements.txt deps/installed"]
+
+
+async def installed(sandbox, repository, setup=INSTALL):
+    async with repository.workspace(sandbox, setup=setup) as workspace:
+        return await output_of(workspace, "cat deps/installed")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage"),
+    [
+        ("tar", lambda content: content[:512]),
+        ("tar", lambda content: content.replace(b"first", b"wrong")),
+        ("json", lambda content: content[:20]),
+        ("json", lambda content: b"[]"),
+    ],
+)
+async def test_a_damaged_result_is_built_again_once(bubblewrap, repository, suffix, damage):
+    await installed(bubblewrap, repository)
+    (stored,) = repository.cache.glob(f"setup/*/*.{suffix}")
+    stored.write_bytes(damage(stored.read_bytes()))
+
+    assert [await installed(bubblewrap, repository) for _ in range(2)] == ["first", "first"]
+    assert repository.setups == 2
+
+
+async def test_a_full_disk_is_an_outage_and_leaves_nothing_behind(bubblewrap, repository):
+    try:
+        with small_disk(repository.cache, megabytes=1) as disk:
+            disk.fill()
+            with pytest.raises(Unavailable, match="no room"), full_disk_as_outage():
+                await installed(bubblewrap, repository)
+            disk.free()
+            assert await installed(bubblewrap, repository) == "first"
+    except NoDisk as reason:
+        pytest.skip(str(reason))
+
+
+UV = "uv venv -q && UV_HTTP_RETRIES=0 uv pip install -q --index-url {} left-pad"
+PIP = "PIP_RETRIES=0 python3 -m pip install -q --target /tmp/packages --index-url {} left-pad"
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "ending"),
+    [
+        (UV, "503 Service Unavailable", Unavailable),
+        (UV, "429 Too Many Requests", Unavailable),
+        (UV, None, Unavailable),
+        (UV, "404 Not Found", SetupFailed),
+        (PIP, "503 Service Unavailable", Unavailable),
+        (PIP, "404 Not Found", SetupFailed),
+    ],
+)
+async def test_an_index_that_is_down_is_an_outage_and_a_typo_is_not(
+    bubblewrap, repository, command, status, ending
+):
+    if command is PIP and subprocess.run(["/usr/bin/python3", "-c", "import pip"]).returncode:
+        pytest.skip("The system's Python has no pip.")
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n".encode())
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as index:
+        address = f"127.0.0.1:{index.sockets[0].getsockname()[1] if status else free_port()}"
+        roomy = {"setup_hosts": [address], "sandbox_memory": 2**31}
+        bubblewrap.settings = bubblewrap.settings.model_copy(update=roomy)
+
+        with pytest.raises(ending, match="left-pad" if status else "does not answer"):
+            await installed(bubblewrap, repository, [command.format(f"http://{address}/simple")])
