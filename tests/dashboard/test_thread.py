@@ -73,6 +73,17 @@ async def test_a_held_review_needs_a_person_and_shows_its_cause(stack, page):
     await expect(page.get_by_text("The review found nothing to report.")).to_have_count(0)
 
 
+async def test_a_task_is_cancelled_from_its_thread(stack, page):
+    task = await (await stack.project()).create_issue()
+    await page.goto(f"/issues/{task['id']}")
+    page.once("dialog", lambda dialog: dialog.accept())
+
+    await button(page, "Cancel task").click()
+
+    await expect(page.locator("#status")).to_have_text("Cancelled")
+    await expect(button(page, "Cancel task")).to_have_count(0)
+
+
 async def test_the_findings_panel_waits_loads_fails_and_after_a_retry_is_empty(stack, page):
     project = await stack.project(wait_for_ci=True, ci_settle_s=600)
     pr = project.open()

@@ -1,8 +1,10 @@
 """Required checks, required reviews and a merge queue, on the real stack. Mock GitHub, scripted model."""
 
+from subprocess import PIPE
+
 import pytest
 
-from tests.host.hosts import Host, Task
+from tests.host.hosts import Host, Task, patchgate
 from tests.support.stack import CART
 from tests.support.waiting import until
 
@@ -50,6 +52,8 @@ async def test_a_build_that_fails_after_a_fast_check_takes_the_approval_away_unt
     pr.finish_ci("build", "failure")
     await until(lambda: approval.state == "DISMISSED", "the dismissal")
     await pr.gate_shows("pending")
+    wait = await patchgate(stack, stack.admin_token, "wait", (await pr.issue())["id"], stderr=PIPE)
+    assert b"withdrawn until CI passes" in (await wait.communicate())[1] and wait.returncode == 3
 
     pr.finish_ci("build", "success")
     assert ((await pr.next_review()).state, stack.model.request_count) == ("APPROVED", asked)

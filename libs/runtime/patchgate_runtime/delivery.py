@@ -59,19 +59,10 @@ class Failures:
         raise NackMessage(delay=backoff_s(tries, self._retries.first_s, self._retries.longest_s))
 
     async def _dead_letter(self, raw: Msg, error: str) -> NoReturn:
-        text, error = raw.data.decode(errors="replace"), redact(error)[:2000]
-        letter = DeadLetter(subject=raw.subject, body=text, error=error, at=datetime.now(UTC))
         try:
-            body = encode(letter)
-        except TooLarge:
-            body = encode(letter.model_copy(update={"body": text[:100_000]}))
-        try:
-            await self._bus.store(
-                dead_letter_subject(self._service), body, message_key(raw), None, DEAD_LETTERS
-            )
+            await dead_letter(self._bus, self._service, raw.subject, raw.data, error, message_key(raw))
         except Outage:
             raise NackMessage(delay=OUTAGE_DELAY_S) from None
-        log.error("A message on %s went to dead letters: %s", raw.subject, error)
         raise AckMessage
 
 
@@ -88,6 +79,18 @@ class Delivery(BaseMiddleware[Any, Any]):
             await self._failures.settle(self.msg, error)
         finally:
             heartbeat.cancel()
+
+
+async def dead_letter(bus: Bus, service: str, subject: str, data: bytes, error: str, key: str) -> None:
+    """Keeps a message for a person, who can have it sent again."""
+    text, error = data.decode(errors="replace"), redact(error)[:2000]
+    letter = DeadLetter(subject=subject, body=text, error=error, at=datetime.now(UTC))
+    try:
+        body = encode(letter)
+    except TooLarge:
+        body = encode(letter.model_copy(update={"body": text[:100_000]}))
+    await bus.store(dead_letter_subject(service), body, key, None, DEAD_LETTERS)
+    log.error("A message on %s went to dead letters: %s", subject, error)
 
 
 def message_key(raw: Msg) -> str:

@@ -47,7 +47,7 @@ def build(settings: Settings) -> Service:
     transport = Transport(settings.github_api_base, settings.github_timeout_s)
     github, author = (GitHub(settings, each, transport) for each in (settings.reviewer, settings.author))
     service = StatefulService("publisher", settings, migrations=Path(__file__).parent / "migrations/versions")
-    workers = Workers(service.store, github, author, settings, DOERS)
+    workers = Workers(service, github, author, settings, DOERS)
     endpoint = GitEndpoint(service.store, workers, github, settings)
 
     def on(kind: type[M], handle: Callable[[Transaction, M], object]) -> None:

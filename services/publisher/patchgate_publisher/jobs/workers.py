@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from patchgate_publisher import formats
-from patchgate_publisher.core.answers import Away, Denied, Limited, Lost
+from patchgate_publisher.core.answers import Denied, Limited, Lost, Trouble
 from patchgate_publisher.core.scheduling import SLOTS
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.jobs import queue
+from patchgate_publisher.jobs.crashes import Crashes
 from patchgate_publisher.jobs.kinds import Reconcile, Task
 from patchgate_publisher.jobs.queue import Claim
 from patchgate_publisher.jobs.work import LeaseLost, NotYet, Outcome, Work, nothing
@@ -21,7 +22,7 @@ from patchgate_runtime import telemetry
 from patchgate_runtime.backoff import backoff_s
 from patchgate_runtime.errors import Outage
 from patchgate_runtime.logs import logged_as
-from patchgate_runtime.store import Store
+from patchgate_runtime.stateful import StatefulService
 from patchgate_runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,10 @@ GRACE_S = 3.0
 
 class Workers:
     def __init__(
-        self, store: Store, github: GitHub, author: GitHub, settings: Settings, doers: Doers
+        self, service: StatefulService, github: GitHub, author: GitHub, settings: Settings, doers: Doers
     ) -> None:
-        self._store, self._github, self._author, self._settings = store, github, author, settings
+        self._store, self._crashes = service.store, Crashes(service)
+        self._github, self._author, self._settings = github, author, settings
         self._doers = {kind.__name__: (kind, do) for kind, do in doers.items()}
         self._running: dict[asyncio.Task[None], Claim] = {}
         self._served: dict[str, float] = {}
@@ -131,10 +133,16 @@ class Workers:
             telemetry.span(claim.kind, parent=claim.traceparent, project=work.project),
             logged_as(project=work.project, job=claim.kind),
         ):
+            task = None
             try:
-                ending = self._finished(claim, await do(work, formats.TASKS[claim.kind].load(claim.payload)))
-            except Exception as error:
+                task = formats.TASKS[claim.kind].load(claim.payload)
+                ending = self._finished(claim, await do(work, task))
+            except (NotYet, LeaseLost, Trouble, Outage) as error:
                 ending = self._interrupted(claim, error)
+            except Exception as error:
+                log.exception("A job failed")
+                given_up = await self._crashes.gives_up(claim, task, error)
+                ending = self._finished(claim, nothing) if given_up else self._interrupted(claim, error)
 
             def end(tx: Transaction) -> None:
                 ending(tx)
@@ -143,6 +151,8 @@ class Workers:
             await self._quietly(end)
 
     def _finished(self, claim: Claim, outcome: Outcome) -> Outcome:
+        self._crashes.forget(claim)
+
         def end(tx: Transaction) -> None:
             if queue.finish(tx, claim):
                 outcome(tx)
@@ -161,10 +171,8 @@ class Workers:
             )
         if isinstance(error, NotYet):
             wait_s = error.wait_s
-        elif isinstance(error, Away | Lost | Denied | Outage):
+        elif isinstance(error, Trouble | Outage):
             log.warning("%s Trying again in %.0f s.", error, wait_s)
-        elif not isinstance(error, LeaseLost):
-            log.error("A job failed, and will be tried again", exc_info=error)
 
         def end(tx: Transaction) -> None:
             queue.postpone(tx, claim, wait_s)
