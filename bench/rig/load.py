@@ -147,6 +147,8 @@ def family(pid):
 async def patchgate_on(stack, processes=None):
     """Adds a repository to a running stack, with the default of waiting for CI."""
     project = await stack.project(FILES, wait_for_ci=True)
+    # With no check required, every review would first wait to see whether more CI starts.
+    project.repo.require_checks("ci")
     stack.github.webhooks.timeout_s = PATIENCE_S
     stack.model.script(*READ_THEN_REVIEW)
     processes = processes or (lambda: family(stack.deployment.process.pid))

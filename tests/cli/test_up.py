@@ -48,6 +48,7 @@ async def test_a_laptop_reviews_by_polling_keeps_secrets_apart_and_stops_on_ctrl
             "PATCHGATE_RECONCILE_S": "0.5",
             **model.environment,
         }
+        repo.require_checks("ci")
         up = Up(tmp_path, environment, "--repo", "https://github.com/Acme/Web-Shop.git")
         await up.start()
         stack = Stack(up, github, model, github.login)

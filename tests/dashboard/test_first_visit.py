@@ -11,6 +11,7 @@ from tests.support.stack import Project
 async def test_the_printed_link_signs_in_once_and_leads_through_set_up(stack, window):
     [link] = re.findall(r"http\S+/login\?code=\S+", stack.deployment.log)
     repo = stack.repository()
+    repo.require_checks("ci")
     page = await window(None)
 
     await page.goto(link)

@@ -86,6 +86,7 @@ async def test_a_task_is_cancelled_from_its_thread(stack, page):
 
 async def test_the_findings_panel_waits_loads_fails_and_after_a_retry_is_empty(stack, page):
     project = await stack.project(wait_for_ci=True, ci_settle_s=600)
+    project.repo.require_checks("unit tests")
     pr = project.open()
     pr.start_ci("unit tests")
     await open_thread(page, pr)

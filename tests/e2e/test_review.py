@@ -116,6 +116,7 @@ async def test_the_agent_reads_a_file_runs_a_command_and_comments_on_the_right_l
 
 async def test_the_review_waits_for_ci_and_says_so(stack):
     project = await stack.project(wait_for_ci=True, ci_settle_s=3600)
+    project.repo.require_checks("build")
     pr = project.open()
     pr.start_ci("build")
     await pr.reaches(status="testing", reason="build")

@@ -26,6 +26,7 @@ class Stories:
     def __init__(self, github: GitHub, api: httpx2.AsyncClient, console: Console) -> None:
         self._github, self._api, self._console = github, api, console
         self._repo = github.create_repository("acme/shop", shop.FILES)
+        self._repo.require_checks("build")
 
     async def find_a_bug_and_approve_its_fix(self) -> None:
         settings = {
