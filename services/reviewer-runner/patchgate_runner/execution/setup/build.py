@@ -3,37 +3,26 @@
 import asyncio
 import os
 import re
-import ssl
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-import certifi
 from uv import find_uv_bin
 
 from patchgate_runner.core.change import HOME, folders_of
 from patchgate_runner.core.package_outage import cause_of_outage
 from patchgate_runner.core.wording import excerpt
+from patchgate_runner.execution.setup.environment import Network
 from patchgate_runner.execution.setup.footprint import Footprint
-from patchgate_runner.execution.setup.proxy import Proxy
 from patchgate_runner.outages import Unavailable
 from patchgate_runner.sandbox.protocol import CHECKOUT, Log, SetupFailed
 from patchgate_runner.sandbox.rustup import fetch_toolchains
 from patchgate_runner.sandbox.settings import MIB
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
-PROXY_PORT = 3128
 _PATIENCE_S = 600
-_AUTHORITIES = "/tmp/.authorities.pem"
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "YARN_HTTPS_PROXY")
-_AUTHORITY_VARIABLES = (
-    *("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"),
-)
 _ENVIRONMENT = {
-    **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{PROXY_PORT}"),
-    **dict.fromkeys(_AUTHORITY_VARIABLES, _AUTHORITIES),
     # Downloads would only swell the result, which every workspace has to unpack.
     **{name: f"/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")},
     "UV_TOOL_DIR": "/tmp/UV_TOOL_DIR",
@@ -61,7 +50,7 @@ _MACHINE_LACKS = re.compile(
     r"|spurious network"
     r"|(?:HTTP|status|error|code|many):? E?(?:5\d\d|429|40[13])\b|name resolution|[Cc]ould not resolve host"
     r"|requires (?:a different )?(?:Python|rustc|go >=)|\.h(?:pp)?: No such file|pkg-config"
-    r"|executable not found|is not installed"
+    r"|executable not found|is needed, and is not installed|toolchain '.*' is not installed"
     r"|(?:command|: \d+: \S+:) not found|can't find Rust compiler|Unsupported engine"
 )
 
@@ -75,18 +64,21 @@ async def run_setup(
     workspace: SupervisedWorkspace,
     commands: Sequence[str],
     env: Mapping[str, str],
-    proxy: Proxy,
+    network: Network,
     timeout_s: float,
     log: Log,
 ) -> None:
-    authorities = Path(ssl.get_default_verify_paths().cafile or certifi.where())
-    await workspace.write({_AUTHORITIES: authorities.read_bytes()})
+    proxy, env = network.proxy, {**_ENVIRONMENT, **network.variables, **env}
+    env["JAVA_TOOL_OPTIONS"] += f" {workspace.env.get('JAVA_TOOL_OPTIONS', '')}".rstrip()
+    for note in network.notes:
+        log(f"setup: {note}")
+    await workspace.write(network.files)
     await workspace.run(_DATE_BACK, timeout_s=_PATIENCE_S)
-    await fetch_toolchains(workspace, {**_ENVIRONMENT, **env}, timeout_s)
+    await fetch_toolchains(workspace, env, timeout_s)
     for command in commands:
         log(f"setup: {command}")
         outcome = await workspace.run(
-            f"{_WITH_TOOLS}\n{command}", timeout_s=timeout_s, env={**_ENVIRONMENT, **env}, keep_bytes=20_000
+            f"{_WITH_TOOLS}\n{command}", timeout_s=timeout_s, env=env, keep_bytes=20_000
         )
         if output := outcome.output.strip():
             log(output)
@@ -104,6 +96,7 @@ async def run_setup(
                 command=command,
                 is_the_machines=bool(outcome.cap or proxy.problems or _MACHINE_LACKS.search(output)),
             )
+    await remove(workspace, network.only_for_setup)
 
 
 async def pack(workspace: SupervisedWorkspace, modes: Mapping[str, str], into: IO[bytes]) -> Footprint:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO
 
 from patchgate_runner.core.projects import Recipe
-from patchgate_runner.execution.setup.build import PROXY_PORT, pack, remove, run_setup, tools
+from patchgate_runner.execution.setup.build import pack, remove, run_setup, tools
 from patchgate_runner.execution.setup.cache import Result, Shelf
+from patchgate_runner.execution.setup.environment import PROXY_PORT, network_for_setup
 from patchgate_runner.execution.setup.footprint import Footprint
-from patchgate_runner.execution.setup.proxy import Proxy
 from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.launch import Connect
@@ -182,11 +182,14 @@ class Preparation:
             "log", "-1", "--format=%cI", base.commit if base else self._merge_base
         )
         env = {"COMMIT_DATE": dated.decode().strip()}
+        network = await asyncio.to_thread(
+            network_for_setup, self._settings.setup_hosts, os.environ, Path.home()
+        )
         async with (
-            aclosing(Proxy(self._settings.setup_hosts)) as proxy,
+            aclosing(network.proxy) as proxy,
             self._check_out(commit, {PROXY_PORT: proxy.connect}, tools()) as workspace,
         ):
             await run_setup(
-                workspace, self.commands(commit), env, proxy, self._settings.setup_timeout_s, self._log
+                workspace, self.commands(commit), env, network, self._settings.setup_timeout_s, self._log
             )
             yield workspace
