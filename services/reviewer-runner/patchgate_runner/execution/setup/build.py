@@ -85,7 +85,7 @@ async def run_setup(
         if outcome.exit_code:
             telling = output
             if _PIP_FOUND_NOTHING in output:
-                again = {**_ENVIRONMENT, **env, "PIP_VERBOSE": "5", "PIP_RETRIES": "1"}
+                again = {**env, "PIP_VERBOSE": "5", "PIP_RETRIES": "1"}
                 told = await workspace.run(f"{_WITH_TOOLS}\n{command}", timeout_s=timeout_s, env=again)
                 telling = "\n".join(re.findall(r"Could not fetch URL .*", told.output))
             if not outcome.cap and (cause := cause_of_outage(telling, proxy.problems)):

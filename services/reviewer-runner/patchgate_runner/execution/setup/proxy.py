@@ -195,6 +195,8 @@ async def _tunnel(streams: Streams, company: str, host: str, port: int) -> None:
     lines = [f"CONNECT {place} HTTP/1.1", f"Host: {place}", *_proxy_login(company), "", ""]
     streams[1].write("\r\n".join(lines).encode("latin-1"))
     status = (await streams[0].readuntil(_END_OF_HEAD))[9:12].decode(errors="replace")
+    if status.startswith("5"):
+        raise _Refused(HTTPStatus.BAD_GATEWAY, f"{place} does not answer.")
     if status != "200":
         raise _Refused(HTTPStatus.BAD_GATEWAY, f"The runner's proxy refused {place} with status {status}.")
 
