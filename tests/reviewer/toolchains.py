@@ -1,6 +1,7 @@
 """Test runners for the sandbox, which sees /usr and nothing of the environment that these tests run in."""
 
 import atexit
+import os
 import shutil
 import tempfile
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 
 CARGO = Path.home() / ".cargo"
+# The `usr` folder of Debian's jest and mocha, unpacked, since they install only beside Debian's Node.
+NODE_RUNNERS = os.environ.get("PATCHGATE_TEST_NODE_RUNNERS")
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "xdist", "execnet")
 
 
@@ -30,4 +33,4 @@ def toolchains():
             shutil.copy(spec.origin, folder)
     (folder / "bin/pytest").write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec python3 -m pytest "$@"\n')
     (folder / "bin/pytest").chmod(0o755)
-    return [folder, *([CARGO] if (CARGO / "bin/rustup").exists() else [])]
+    return [folder, *filter(None, [NODE_RUNNERS]), *([CARGO] if (CARGO / "bin/rustup").exists() else [])]

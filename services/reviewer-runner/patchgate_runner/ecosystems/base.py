@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 
@@ -15,6 +15,7 @@ from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.formats.events import Event
 
 # Where a workspace has what records a run: `records`, and in `shims` what stands in front of programs.
+# The scripts in `install` run before a check, those in `env` in its shell, and those in `after` after it.
 PROBES = "/tmp/.patchgate"
 NOTHING = re.compile(r"(?!)")
 
@@ -61,6 +62,17 @@ class Ecosystem:
         """The ways to test the first commit's project that suit all the commits, the likeliest first."""
         return []
 
+    def as_in(self, ci: CiRun | None, plan: Plan) -> Plan:
+        """With the services and the variables that CI gives its tests."""
+        test = next((each for each in ci.commands if self.starts_tests(each.text)), None) if ci else None
+        if not (ci and test):
+            return plan
+        env = {**ci.service_variables, **test.variables, **plan.env}
+        return replace(plan, services=list(ci.job.services), env=env)
+
+    def is_run_by(self, check: CheckSpec) -> bool:
+        return any(self.runner.search(step.text) for step in check.steps)
+
     def depends_on(self, commit: Snapshot) -> list[str]:
         """The repository's other folders that the project is built from."""
         return []
@@ -89,13 +101,13 @@ def probe(name: str) -> str:
     return files(__package__).joinpath("probes", name).read_text(encoding="utf-8")
 
 
-def shim(program: str, selection: Sequence[str]) -> dict[str, str]:
+def shim(program: str, selection: Sequence[str], script: str | None = None) -> dict[str, str]:
     """A script in front of a program. What the tests themselves start goes to the program directly."""
     header = (
         f'#!/bin/sh\nfolder={PROBES}\nwithout_us=$(printf %s "$PATH" | sed "s|$folder/bin:||g")\n'
         f"real=$(PATH=$without_us command -v {program})\nselection={shlex.quote(shlex.join(selection))}\n"
     )
-    return {f"{PROBES}/shims/{program}": header + probe(f"{program}.sh")}
+    return {f"{PROBES}/shims/{program}": header + probe(script or f"{program}.sh")}
 
 
 def command(*names: str) -> re.Pattern[str]:

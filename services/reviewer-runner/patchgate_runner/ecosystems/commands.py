@@ -11,10 +11,9 @@ from patchgate_runner.ecosystems.registry import ECOSYSTEMS
 from patchgate_runner.ecosystems.scripts import expanded
 from patchgate_runner.ecosystems.snapshot import Snapshot
 
-_OTHER_RUNNERS = command(
-    *("jest", "vitest", "mocha", "ava", "tox", "nox", "rspec", "phpunit", "ctest", "mvnw?", "gradlew?"),
-    *("dotnet test", "nextest", "gotestsum"),
-)
+_OTHER_RUNNERS = command("ava", "bun test", "tox", "nox", "nextest", "gotestsum")
+# Their recorders know exactly which tests were left, or have them run on.
+_NEEDS_NO_GUESS = command("jest", "vitest", "mocha", "rspec")
 _FAILS_FAST = re.compile(r" (?:--bail|--fail-fast|--failfast|--stop-on-failure)\b")
 _TRIVIAL = re.compile(
     r"(?:cd|export|set|unset|echo|printf|mkdir|rm|cp|mv|cat|touch|chmod|exit|true|:|\.|source|trap|tee|test|\[\[?"
@@ -62,8 +61,9 @@ def why_it_stopped(check: CheckSpec, sessions: int) -> str | None:
     """For a check in which tests failed: what that kept from running, to follow "The check"."""
     steps = check.steps
     flags = [_FAILS_FAST, *(ecosystem.fails_fast for ecosystem in ECOSYSTEMS)]
-    # The recorders know exactly which tests were left.
-    if any(flag.search(step.text) for step in steps for flag in flags if "pytest" not in step.text):
+    # Beside a report, pytest is the only one that is still recorded.
+    guessed = [step for step in steps if check.report or not _NEEDS_NO_GUESS.search(step.text)]
+    if any(flag.search(step.text) for step in guessed for flag in flags if "pytest" not in step.text):
         return "stops at its first failure, so later tests may not have run"
     runners = [index for index, step in enumerate(steps) if is_runner(step)] or [0]
     failing = runners[min(max(sessions, 1), len(runners)) - 1]

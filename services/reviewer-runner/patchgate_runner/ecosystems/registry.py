@@ -1,12 +1,20 @@
 """Every ecosystem, and what holds across them."""
 
 from patchgate_runner.ecosystems.base import Ecosystem
+from patchgate_runner.ecosystems.cmake import CMake
+from patchgate_runner.ecosystems.dotnet import DotNet
 from patchgate_runner.ecosystems.go import Go
-from patchgate_runner.ecosystems.node import Node
+from patchgate_runner.ecosystems.jvm import Gradle, Maven
+from patchgate_runner.ecosystems.node.ecosystem import Node
+from patchgate_runner.ecosystems.php import Php
 from patchgate_runner.ecosystems.python.ecosystem import Python
+from patchgate_runner.ecosystems.ruby import Ruby
 from patchgate_runner.ecosystems.rust import Rust
 
-ECOSYSTEMS: tuple[Ecosystem, ...] = (Python(), Node(), Go(), Rust())
+ECOSYSTEMS: tuple[Ecosystem, ...] = (
+    *(Python(), Node(), Go(), Rust()),
+    *(Maven(), Gradle(), Ruby(), Php(), DotNet(), CMake()),
+)
 
 TEST_PATHS = (
     *("test/", "tests/", "/spec/", "test.sh", "tests.sh", "run[-_]tests.sh", "runtests.sh"),

@@ -14,7 +14,9 @@ _ASSIGNMENTS = r"(?:\w+=(?:\"[^\"]*\"|'[^']*'|\S*) )*"
 _SCRIPT = re.compile(
     rf"{_ASSIGNMENTS}(?:exec |(?:uv|poetry|pdm) run (?:--\S+ )*)?(?:(?:ba|da)?sh (?:-\w+ )*(\S+)|(\S*/\S+))"
 )
-_PACKAGE_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn) (?:-\S+ )*(?:run(?:-script)? )?(?:-\S+ )*([\w:.-]+)")
+_PACKAGE_SCRIPT = re.compile(
+    r"\b(?:npm|pnpm|yarn|bun(?= run)) (?:-\S+ )*(?:run(?:-script)? )?(?:-\S+ )*([\w:.-]+)"
+)
 _MAKE = re.compile(r"\bmake((?: \S+)*)")
 _DEEPEST, _MOST_STEPS = 4, 500
 

@@ -142,6 +142,7 @@ class Executor(ExitStack):
     async def _run(
         self, workspace: SupervisedWorkspace, check: CheckSpec, only: frozenset[CaseId] | None, *, last: bool
     ) -> CheckRun:
+        probes: dict[str, str] = {}
         if check.kind == "test":
             probes = {path: text for each in ECOSYSTEMS for path, text in each.probes(check, only).items()}
             await workspace.run(_INSTALL_PROBES, stdin=_archive(probes), timeout_s=_PATIENCE_S)
@@ -153,6 +154,8 @@ class Executor(ExitStack):
             timeout_s=max(0.1, min(check.timeout_s or share, share)),
             keep_bytes=KEPT_OUTPUT_BYTES,
         )
+        if any(path.startswith(f"{PROBES}/after/") for path in probes):
+            await workspace.run(_sourcing("after"), timeout_s=_PATIENCE_S)
         records = await workspace.read(f"{PROBES}/records", limit=MAX_RECORD_BYTES)
         reports = await _reports(workspace, check) if not outcome.cap else []
         return await asyncio.to_thread(_read, check, outcome, records or b"", reports)
@@ -165,8 +168,12 @@ class Executor(ExitStack):
             self._log("\n".join(f"  | {line}" for line in lines))
 
 
+def _sourcing(folder: str) -> str:
+    return f'for script in {PROBES}/{folder}/*; do [ ! -f "$script" ] || . "$script"; done'
+
+
 def _script(check: CheckSpec) -> str:
-    lines = [f"PATH={PROBES}/bin:$PATH"]
+    lines = [f"PATH={PROBES}/bin:$PATH", _sourcing("env")]
     if check.report:
         # A report that was committed, or left by the check before, must not pass for this one's.
         lines.append(f"rm -f -- {_glob(check.report)}")

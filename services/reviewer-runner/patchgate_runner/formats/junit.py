@@ -15,6 +15,7 @@ from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable
 _MAX_TAGS = 1_000_000
 _MAX_DEPTH = 50
 _MAX_NAME = 500
+_MAX_PRINTED = 8000
 _UNNAMED = "(unnamed)"
 
 _SUITES = ("testsuites", "testsuite")
@@ -143,7 +144,11 @@ def _case(element: Element, by_pytest: bool) -> Case:
     # pytest counts lines from 0.
     place = (file, (line + by_pytest if "line" in element.attrib else 0) or None) if file else None
     retried = state == "passed" and any(part.tag in _FLAKES for part in element)
-    return Case(state, "\n".join(map(_text, parts)), place, max(1, len(parts)), retried)
+    text = "\n".join(map(_text, parts))
+    if state == "failed" and not any(part.text for part in parts):
+        # CTest has only what the test printed.
+        text = f"{element.findtext('system-out', '').strip()[-_MAX_PRINTED:]}\n{text}".strip()
+    return Case(state, text, place, max(1, len(parts)), retried)
 
 
 def _text(part: Element) -> str:

@@ -33,6 +33,7 @@ _SYSTEM = (
     *("etc/alternatives", "etc/ld.so.cache", "etc/os-release", "etc/protocols", "etc/services"),
     *("etc/mime.types", "etc/fonts", "etc/ssl/certs", "etc/ssl/openssl.cnf", "etc/pki/ca-trust"),
     *("etc/pki/tls/certs", "etc/java*", "etc/maven/m2.conf", "etc/maven/logging"),
+    *("etc/php/*/cli/conf.d", "etc/php/*/mods-available"),
 )
 _PATIENCE_S = 60
 _HIDDEN = ("/usr/local/etc", "/usr/etc")

@@ -1,0 +1,1 @@
+"""Node: packages and their managers, and the test runners that their scripts start."""
