@@ -1,14 +1,15 @@
 """Maven and Gradle, which both leave JUnit reports in each module's build folder."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
 from patchgate_runner.config.file import Check
 from patchgate_runner.core.checks import CheckSpec
-from patchgate_runner.core.results import Results
+from patchgate_runner.core.results import CaseId, Results
 from patchgate_runner.ecosystems import reports
-from patchgate_runner.ecosystems.base import Ecosystem, Plan, Selection, command
+from patchgate_runner.ecosystems.base import PROBES, Ecosystem, Plan, Selection, command
 from patchgate_runner.ecosystems.ci import CiRun
 from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.formats import compilers, junit
@@ -27,7 +28,7 @@ allprojects {
 END"""
 
 
-class _Jvm(Ecosystem):
+class _Jvm(Ecosystem, ABC):
     suffixes = (".java", ".kt", ".scala", ".groovy")
     test_paths = ("**/src/*Test/", "**/src/testFixtures/", "*IT.java")
     # The reports, and the part of their paths that does not name the module.
@@ -38,10 +39,19 @@ class _Jvm(Ecosystem):
     did_not_compile: str
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
-        return reports.gathering(self.name, *self.written) if self.is_run_by(check) else {}
+        if not self.is_run_by(check):
+            return {}
+        classes = sorted({_class_of(test) for test in selection or ()})
+        narrowing = {f"{PROBES}/env/{self.name}": self.only(classes)} if classes and all(classes) else {}
+        return reports.gathering(self.name, *self.written) | narrowing
+
+    @abstractmethod
+    def only(self, classes: Sequence[str]) -> str:
+        """Shell commands that have the tool run only these, since a wrapper gets past any shim."""
 
     def read(self, recorded: Sequence[Event], output: str) -> Results:
         results = reports.read(recorded, self.name, junit.read, self._module)
+        results.selectable = bool(results.sessions)
         if results.sessions and re.search(self.stopped, output, re.MULTILINE):
             results = replace(results, cut_short="stopped before all of its tests had run")
         return self._with_build_errors(results, output) if results.sessions else results
@@ -80,6 +90,10 @@ class Maven(_Jvm):
         )
         return [self.as_in(ci, self._plan(maven, goal, _jdk(ci))) for goal in goals]
 
+    def only(self, classes: Sequence[str]) -> str:
+        chosen = f"-Dtest={','.join(classes)} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
+        return f'export MAVEN_OPTS="${{MAVEN_OPTS-}} {chosen}"'
+
     def _plan(self, maven: str, goal: str, jdk: str) -> Plan:
         # Without the property, a failing test would keep the modules after it from being tested.
         run = f"{maven} -B {goal} -Dmaven.test.failure.ignore"
@@ -115,6 +129,19 @@ class Gradle(_Jvm):
         setup = [f"{_FETCH_ONLY}\n{run} --init-script /tmp/fetch.gradle", _CLEAN]
         check = Check(name="gradle", run=f"{run} --offline")
         return [self.as_in(ci, Plan([check], lambda _: setup, f"gradle:jdk{_jdk(ci)}"))]
+
+    def only(self, classes: Sequence[str]) -> str:
+        chosen = "; ".join(f'filter.includeTestsMatching "{name}*"' for name in classes)
+        script = (
+            f"allprojects {{ tasks.withType(Test) {{ {chosen}; filter.failOnNoMatchingTests = false }} }}"
+        )
+        return f"mkdir -p ~/.gradle/init.d && echo '{script}' >~/.gradle/init.d/chosen.gradle"
+
+
+def _class_of(test: CaseId) -> str:
+    """The outermost one. Empty where the report has only a display name."""
+    found = re.fullmatch(r"([\w.]+)(?:\$.*)?", test.suite.rpartition(" > ")[2])
+    return found[1] if found and test.name else ""
 
 
 def _jdk(ci: CiRun | None) -> str:

@@ -12,7 +12,7 @@ from patchgate_runner.ecosystems import reports
 from patchgate_runner.ecosystems.base import Ecosystem, Plan, Selection, command, shim
 from patchgate_runner.ecosystems.ci import CiRun
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
-from patchgate_runner.formats import junit
+from patchgate_runner.formats import compilers, junit
 from patchgate_runner.formats.events import Event
 
 _SETTINGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
@@ -49,6 +49,8 @@ class Php(Ecosystem):
 
     def read(self, recorded: Sequence[Event], output: str) -> Results:
         results = reports.read(recorded, "phpunit", junit.read)
+        if results.sessions and not results.cases and compilers.errors(output, compilers.PHP):
+            return reports.with_build_errors(Results(), output, compilers.PHP)
         if results.having("failed") and {"runner": "phpunit", "fails_fast": True} in recorded:
             return replace(results, cut_short="stops at its first failure, so later tests may not have run")
         return results

@@ -15,9 +15,7 @@ from patchgate_runner.formats import events
 
 _SPEC = re.compile(r"spec/.*_spec\.rb")
 _TEST = re.compile(r"test/(?:.*/)?(?:[^/]*_test|(?:test|spec)_(?!helper)[^/]*)\.rb")
-_EVERY_TEST = (
-    """ruby -Ilib -Itest -e 'Dir["./test/**/{*_test,test_*,spec_*}.rb"].each { |f| require f }'"""
-)
+_EVERY_TEST = """ruby -Ilib -Itest -e 'Dir["./test/**/{*_test,test_*,spec_*}.rb"].each { |f| require f }'"""
 
 
 class Ruby(Ecosystem):

@@ -23,6 +23,9 @@ C = _line(
     _FILE % r"[ch](?:c|h|pp|xx|\+\+)?|cu|inl|ipp",
     r":(?P<line>\d+):(?:\d+:)? (?:(?:fatal )?error: |(?=undefined reference))(?P<message>.+)",
 )
+PHP = _line(
+    r"(?:PHP )?(?:Parse|Fatal) error: +(?P<message>.+) in ", _FILE % "php", r"(?::| on line )(?P<line>\d+)"
+)
 
 
 def errors(output: str, pattern: Pattern) -> str:

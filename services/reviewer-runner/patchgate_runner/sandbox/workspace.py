@@ -56,7 +56,8 @@ class Ending:
 async def empty_workspace(sandbox: Sandbox, plan: Plan) -> AsyncIterator["SupervisedWorkspace"]:
     settings, toolchains = sandbox.settings, sandbox.toolchains
     exported = [f"{name}={value}" for name, value in {**_ENVIRONMENT, **toolchains.environment}.items()]
-    path = "".join(f"{folder}:" for folder in toolchains.path)
+    # What setup installs for the user, such as the package manager that a repository pins, comes first.
+    path = "".join(f"{folder}:" for folder in (f"{HOME}/.local/bin", *toolchains.path))
     later_path = "".join(f":{folder}" for folder in toolchains.later_path)
     async with sandbox.launch(plan) as streams:
         supervisor = Supervisor(streams)
