@@ -95,7 +95,7 @@ async def review(
             until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
             with ExitStack() as stack:
                 with phase("recipes"):
-                    suites = await _suites(stack, site, assignment, change, config, until)
+                    suites = await suites_for(stack, site, assignment, change, config, until)
                 prover = Prover(change, repository, suites)
                 context = ReviewContext(
                     assignment, change, config, repository, suites, prover, say, meter, deadline, fresh
@@ -129,7 +129,7 @@ async def review(
     return await asyncio.to_thread(fit, report, redact)
 
 
-async def _suites(
+async def suites_for(
     stack: ExitStack,
     site: Site,
     assignment: Assignment,

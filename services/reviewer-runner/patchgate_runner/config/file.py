@@ -16,6 +16,15 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.core.wording import excerpt
 
 FILE = ".patchgate.toml"
+HEADER = "# How patchgate builds and tests this repository. Reviews read it from the base branch.\n"
+_EXAMPLE = """
+# setup = ["make dependencies"]  # the only step with network access
+#
+# [[checks]]
+# name = "tests"
+# run = "make test"
+# report = "report.xml"  # optional: JUnit XML or SARIF
+"""
 MAX_BYTES = 64 * 1024
 _LONG_KEY = re.compile(
     rb"""(?:^|[{,\[])[ \t]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){21}""",
@@ -163,14 +172,31 @@ def parse(content: bytes) -> Config:
 def dump(config: Config) -> str:
     def assignments(table: _Table) -> str:
         values = table.model_dump(exclude={"checks"}, exclude_defaults=True)
-        return "".join(f"{key} = {written(value)}\n" for key, value in values.items())
-
-    def written(value: object) -> str:
-        if isinstance(value, dict):
-            return f"{{ {', '.join(f'{name} = {written(text)}' for name, text in value.items())} }}"
-        return json.dumps(value, indent=2, ensure_ascii=False)
+        return "".join(f"{key} = {_written(value)}\n" for key, value in values.items())
 
     return assignments(config) + "".join(f"\n[[checks]]\n{assignments(check)}" for check in config.checks)
+
+
+def as_a_start(config: Config) -> str:
+    """A whole file. With no check, it has an example to fill in."""
+    return HEADER + (dump(config) if config.checks else _EXAMPLE)
+
+
+def _written(value: object) -> str:
+    """Commands are written as they would be typed, without escapes, wherever TOML allows it."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{name} = {_written(text)}' for name, text in value.items())} }}"
+    if isinstance(value, list):
+        items = list(map(_written, value))
+        line = ", ".join(items)
+        is_short = len(line) <= 80 and "\n" not in line
+        return f"[{line}]" if is_short else "[\n" + "".join(f"  {item},\n" for item in items) + "]"
+    if isinstance(value, str) and not re.search(r"'''|[\x00-\x08\x0b-\x1f\x7f]", value):
+        if "\n" in value:
+            return f"'''\n{value}\n'''"
+        if re.search(r'["\\]', value):
+            return f"'''{value}'''" if "'" in value else f"'{value}'"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _offending_line(content: bytes, error: ValueError) -> str:

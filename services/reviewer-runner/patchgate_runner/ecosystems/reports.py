@@ -43,7 +43,7 @@ def read(
 def with_build_errors(results: Results, output: str, errors: compilers.Pattern) -> Results:
     """The failure has no name, so that it stands for every test that did not get to run."""
     if found := compilers.errors(output, errors):
-        results.add(CaseId(suite="The build"), Case("failed", excerpt(found, 8000)))
+        results.add(CaseId(suite="The code"), Case("failed", excerpt(found, 8000)))
     return results
 
 
