@@ -81,7 +81,9 @@ def test_ci_gives_node_its_version_services_variables_and_build():
 )
 def test_a_workspaces_member_is_installed_at_the_root_and_after_what_it_needs_is_built(root, manager):
     files = root | package("packages/other/") | package("packages/app/", dependencies={"money": "*"})
-    files |= package("packages/money/", name="money", main="dist/a.js", scripts={"build": "tsc", "test": "jest"})
+    files |= package(
+        "packages/money/", name="money", main="dist/a.js", scripts={"build": "tsc", "test": "jest"}
+    )
     affected = detection.affected(projects(files), ["packages/money/a.ts"])
     check = detected(files).checks[0]
 

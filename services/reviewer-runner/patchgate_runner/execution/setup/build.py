@@ -25,12 +25,6 @@ _PATIENCE_S = 600
 _ENVIRONMENT = {
     # Downloads would only swell the result, which every workspace has to unpack.
     **{name: f"/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")},
-    # Corepack and the JVM follow the proxy only when they are told to, and Maven only if it is told again.
-    "NODE_USE_ENV_PROXY": "1",
-    "JAVA_TOOL_OPTIONS": " ".join(
-        [f"-D{kind}.proxyHost=127.0.0.1 -D{kind}.proxyPort={PROXY_PORT}" for kind in ("http", "https")]
-        + ["-Daether.connector.http.useSystemProperties=true"]
-    ),
     "UV_TOOL_DIR": "/tmp/UV_TOOL_DIR",
     "UV_LINK_MODE": "copy",
     # Otherwise every workspace would compile the same modules again.
