@@ -117,6 +117,11 @@ def _plan(
 ) -> Plan:
     commands, is_pytest = [each.text for each in ci.commands] if ci else [], PYTEST in run
     versions = ci.versions("python-version", "python", "python_version", "py") if ci else []
+    if how != "guessed" and not any(re.fullmatch(r"3\.\d+", version) for version in versions):
+        manifests = " ".join(
+            commits[0].texts.get(path, "") for path in ("pyproject.toml", "setup.py", "setup.cfg")
+        )
+        versions = re.findall(r"Language :: Python :: (3\.\d+)", manifests)
 
     def setup(commit: Snapshot) -> list[str]:
         needs = needs_of(commit, commands)
