@@ -56,7 +56,7 @@ async def test_a_broken_test_requests_changes_on_the_line_that_broke_it(tmp_path
     assert "test_empty" in finding.title
     assert UNITTEST in finding.evidence and "ZeroDivisionError" in finding.evidence
     assert report.hunks == {"prices.py": [(3, 6)]}
-    assert list(report.phases) == ["diff", "recipes", "configuration", "checks", "audit"]
+    assert list(report.phases)[:5] == ["diff", "recipes", "configuration", "checks", "audit"]
 
 
 async def test_a_failed_assertion_goes_on_the_only_code_that_changed_beside_the_documents(tmp_path):

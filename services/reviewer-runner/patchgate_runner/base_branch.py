@@ -24,6 +24,7 @@ class ReviewConfig:
     # The AGENTS.md, CLAUDE.md and REVIEW.md that cover a changed path, by their own path.
     rules: dict[str, str]
     trusts_ci: bool
+    skip_stages: Sequence[str]
 
 
 async def read_review_config(
@@ -45,6 +46,7 @@ async def read_review_config(
         projects=await projects_for(repository, tree, stated, change),
         test_paths=stated.test_paths,
         rules={path: text for (_, text), path in reversed(unique.items())},
+        skip_stages=stated.skip_stages,
         trusts_ci="checks" in stated.model_fields_set and not stated.checks,
     )
     exclusions = Exclusions(stated.ignore, _texts(contents, attribute_paths))

@@ -1,6 +1,6 @@
 """What each stage of a review is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from patchgate_contracts.report import Usage
@@ -36,6 +36,17 @@ class ReviewContext:
     deadline: float
     # After an earlier complete round: the head lines, by path, that its diff did not have. Else None.
     fresh_lines: Mapping[str, frozenset[int]] | None = None
+
+    def earlier_from(self, stage: str) -> list[str]:
+        """The ids of a stage's open findings. It may call all fixed: those that it finds again stay."""
+        return [finding.id for finding in self.assignment.open_findings if finding.source == stage]
+
+    async def texts(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        contents = await self.repository.read(await self.repository.tree(commit), paths)
+        return {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
+
+    def is_test(self, path: str) -> bool:
+        return self.suites[0].test_files.is_test(path)
 
     @property
     def workbench(self) -> Workbench:

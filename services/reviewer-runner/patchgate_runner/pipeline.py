@@ -31,7 +31,15 @@ from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.choice import Sandbox
 from patchgate_runner.sandbox.protocol import Log, SandboxLost
-from patchgate_runner.stages import checks, configuration, test_audit
+from patchgate_runner.stages import (
+    cheats,
+    checks,
+    configuration,
+    gate_changes,
+    secrets,
+    static_errors,
+    test_audit,
+)
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.telemetry import span
@@ -39,7 +47,15 @@ from patchgate_runtime.telemetry import span
 # Takes what the stages before it found, and returns its own share.
 Stage = Callable[[ReviewContext, StageResult], Awaitable[StageResult]]
 
-STAGES: dict[str, Stage] = {"configuration": configuration.run, "checks": checks.run, "audit": test_audit.run}
+STAGES: dict[str, Stage] = {
+    "configuration": configuration.run,
+    "checks": checks.run,
+    "audit": test_audit.run,
+    "gate_changes": gate_changes.run,
+    "secrets": secrets.run,
+    "cheats": cheats.run,
+    "static_errors": static_errors.run,
+}
 
 # Shares of the run's time. Stages stop early enough to report what they have.
 _WORK_SHARE = 0.95
@@ -101,9 +117,9 @@ async def review(
                     assignment, change, config, repository, suites, prover, say, meter, deadline, fresh
                 )
                 found = StageResult(notes=lacking)
-                for name, stage in STAGES.items():
+                for name in STAGES:
                     with phase(name):
-                        found |= await stage(context, found)
+                        found |= await _stage(name, context, found)
                 if with_model:
                     for suite in suites:
                         suite.executor.deadline = deadline
@@ -154,6 +170,12 @@ async def suites_for(
     # An empty diff has nothing to run, unless passing checks are what would approve it.
     projects = config.projects.running if change.files or assignment.policy.approve_on_checks else [Project()]
     return [await choose(each, partial(suite, each), site.cache_dir, site.log) for each in projects]
+
+
+async def _stage(name: str, context: ReviewContext, so_far: StageResult) -> StageResult:
+    if name in context.config.skip_stages:
+        return StageResult(fixed=context.earlier_from(name), notes=[f"`skip_stages` switches {name} off."])
+    return await STAGES[name](context, so_far)
 
 
 async def _model_review(context: ReviewContext, so_far: StageResult) -> StageResult:

@@ -106,6 +106,7 @@ def _distinct(checks: list["Check"]) -> list["Check"]:
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed)]
+Skippable = Literal["gate_changes", "secrets", "cheats", "static_errors"]
 Commands = Annotated[list[Text], BeforeValidator(_listed)]
 Services = Annotated[
     list[Annotated[Literal["postgres", "redis"], BeforeValidator(_service)]], BeforeValidator(_listed)
@@ -144,6 +145,9 @@ class Config(_Table):
     env: Variables = {}
     test_paths: Patterns | None = None
     ignore: Patterns = []
+    skip_stages: Annotated[
+        list[Annotated[Skippable, BeforeValidator(_any_case)]], BeforeValidator(_listed)
+    ] = []
     checks: Annotated[
         list[Check], Field(max_length=50), BeforeValidator(_listed), AfterValidator(_distinct)
     ] = []

@@ -50,37 +50,37 @@ class Job:
 def jobs_in(texts: Mapping[str, str]) -> list[Job]:
     """The main test runs first. `texts` has the workflows, and any Compose files that they start."""
     composed = [
-        _table(_load(text).get("services")) for path, text in texts.items() if COMPOSE.fullmatch(path)
+        as_table(load(text).get("services")) for path, text in texts.items() if COMPOSE.fullmatch(path)
     ]
     jobs = []
     for path in sorted(filter(WORKFLOW.fullmatch, texts)):
-        workflow = _load(texts[path])
+        workflow = load(texts[path])
         triggers = workflow.get("on")
         if {"push", "pull_request", "workflow_call", "merge_group"} & set(
-            _strings(triggers) or _table(triggers)
+            strings(triggers) or as_table(triggers)
         ):
-            for key, job in list(_table(workflow.get("jobs")).items())[:_MOST]:
-                jobs += _job(f"{posixpath.basename(path)} {key}", _table(job), workflow, composed)
+            for key, job in list(as_table(workflow.get("jobs")).items())[:_MOST]:
+                jobs += _job(f"{posixpath.basename(path)} {key}", as_table(job), workflow, composed)
     return sorted(jobs, key=lambda job: (job.is_aside, not re.search(r"\btests?$", job.name, re.IGNORECASE)))
 
 
 def _job(
     name: str, job: dict[str, Any], workflow: dict[str, Any], composed: list[dict[str, Any]]
 ) -> list[Job]:
-    choices = _choices(_table(_table(job.get("strategy")).get("matrix")))
+    choices = _choices(as_table(as_table(job.get("strategy")).get("matrix")))
     known = {f"matrix.{key}": _usual(values) for key, values in choices.items()}
     env = _variables(workflow.get("env"), known) | _variables(job.get("env"), known)
     known |= {f"env.{key}": value for key, value in env.items()} | {"github.workspace": "/src"}
-    if _OTHER_SYSTEM.search(_filled(" ".join(_strings(job.get("runs-on"))), known)):
+    if _OTHER_SYSTEM.search(_filled(" ".join(strings(job.get("runs-on"))), known)):
         return []
-    defaults = [_table(_table(each.get("defaults")).get("run")) for each in (workflow, job)]
+    defaults = [as_table(as_table(each.get("defaults")).get("run")) for each in (workflow, job)]
     folder = defaults[1].get("working-directory") or defaults[0].get("working-directory")
-    services = dict(_services(_table(job.get("services")), known))
+    services = dict(_services(as_table(job.get("services")), known))
     steps, versions = [], dict[str, list[str]]()
-    for step in map(_table, _list(job.get("steps"))[:_MOST]):
+    for step in map(as_table, as_list(job.get("steps"))[:_MOST]):
         if re.search(r"(?:==|\() ?[^&|!]{0,30}'(?:windows|macos)", str(step.get("if", "")), re.IGNORECASE):
             continue
-        inputs = {key: value for key, value in _table(step.get("with")).items() if isinstance(value, str)}
+        inputs = {key: value for key, value in as_table(step.get("with")).items() if isinstance(value, str)}
         for key, value in inputs.items():
             axis = _EXPRESSION.sub(r"\1", value).removeprefix("matrix.")
             versions.setdefault(key, []).extend(choices.get(axis) or _filled(value, known).split())
@@ -98,15 +98,15 @@ def _job(
 
 def _choices(matrix: dict[str, Any]) -> dict[str, list[str]]:
     """Each axis with its values, also from the entries that are included for Linux."""
-    axes = {key: _list(values) for key, values in matrix.items() if key not in ("include", "exclude")}
+    axes = {key: as_list(values) for key, values in matrix.items() if key not in ("include", "exclude")}
     entries = [{key: value} for key, values in axes.items() for value in values[:_MOST]]
-    entries += map(_table, _list(matrix.get("include"))[:_MOST])
+    entries += map(as_table, as_list(matrix.get("include"))[:_MOST])
     choices: dict[str, list[str]] = {}
     for entry in entries:
         flat = {key: value for key, value in entry.items() if isinstance(value, str)}
         for key, table in entry.items():
             flat |= {
-                f"{key}.{inner}": value for inner, value in _table(table).items() if isinstance(value, str)
+                f"{key}.{inner}": value for inner, value in as_table(table).items() if isinstance(value, str)
             }
         if not any(map(_OTHER_SYSTEM.search, flat.values())) or not axes.keys().isdisjoint(flat):
             for key, value in flat.items():
@@ -119,7 +119,7 @@ def _usual(values: list[str]) -> str:
 
 
 def _services(table: dict[str, Any], known: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
-    for service in map(_table, table.values()):
+    for service in map(as_table, table.values()):
         for kind, sign in _SERVICES.items():
             if sign.search(_text(service.get("image"))):
                 given = _variables(service.get("env") or service.get("environment"), known)
@@ -129,7 +129,7 @@ def _services(table: dict[str, Any], known: Mapping[str, str]) -> Iterator[tuple
                     if key.startswith("POSTGRES_") and "$" not in value
                 }
                 name, usual = _PORT_VARIABLES[kind]
-                ports = re.findall(rf"(\d+):{usual}\b", " ".join(_strings(service.get("ports"))))
+                ports = re.findall(rf"(\d+):{usual}\b", " ".join(strings(service.get("ports"))))
                 yield kind, env | ({name: ports[0]} if ports and ports[0] != usual else {})
 
 
@@ -154,7 +154,7 @@ def _started_by(
 
 def _variables(table: Any, known: Mapping[str, str]) -> dict[str, str]:
     """Only those whose value is plain to see."""
-    pairs = _table(table) or dict(line.partition("=")[::2] for line in _strings(table))
+    pairs = as_table(table) or dict(line.partition("=")[::2] for line in strings(table))
     filled = {key: _filled(value, known) for key, value in pairs.items() if isinstance(value, str)}
     return {key: value for key, value in filled.items() if UNKNOWN not in value and key.isidentifier()}
 
@@ -165,19 +165,19 @@ def _filled(text: str, known: Mapping[str, str]) -> str:
     return _EXPRESSION.sub(lambda found: known.get(found[1], UNKNOWN)[:500], text).replace("\0", "")
 
 
-def _load(text: str) -> dict[str, Any]:
+def load(text: str) -> dict[str, Any]:
     """Every scalar stays text, so that 3.10 is not 3.1. A broken workflow is for GitHub to complain about."""
     try:
-        return _table(yaml.load(text, yaml.BaseLoader))
+        return as_table(yaml.load(text, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):
         return {}
 
 
-def _table(value: Any) -> dict[str, Any]:
+def as_table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
@@ -185,5 +185,5 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _strings(value: Any) -> list[str]:
-    return [each for each in _list(value) or [value] if isinstance(each, str)]
+def strings(value: Any) -> list[str]:
+    return [each for each in as_list(value) or [value] if isinstance(each, str)]

@@ -46,6 +46,11 @@ class Change:
     files: tuple[FileChange, ...]
 
 
+def added(file: FileChange) -> Iterator[tuple[int, str]]:
+    """Each line that the change adds, with its number."""
+    return ((number, line[1:]) for number, line in numbered(file.patch) if line[0] == "+")
+
+
 def folders_of(path: str) -> Iterator[str]:
     """From the outermost inwards, without the root."""
     return (path[: slash.start()] for slash in re.finditer("/", path))

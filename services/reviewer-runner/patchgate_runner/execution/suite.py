@@ -27,6 +27,7 @@ from patchgate_runner.sandbox.protocol import Log
 _SOURCE = re.compile(r"\.(?:py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|c|cc|cpp|h|sh|zig|swift|scala|exs?)$")
 _MOST_FAILING_FILES = 50
 # A later run may take this many times as long as the first ones, and this many seconds more.
+# A run of only some tests gets half of that.
 _SLOWER, _SLACK_S = 4, 20
 
 
@@ -83,6 +84,7 @@ class Suite:
         """One check again, after those before it, which may build what it needs."""
         check = comparison.check
         limit_s = _SLOWER * max(comparison.base.seconds, comparison.head.seconds) + _SLACK_S
+        limit_s /= 2 if only is not None and comparison.head.results.selectable else 1
         before = [] if check.standalone else self.checks[: self.checks.index(check)]
         # Where a runner can be told to, it goes on past a failure, which would otherwise hide the next.
         env = (*check.env, ("PATCHGATE_PAST_FAILURES", "1"))

@@ -7,6 +7,7 @@ from patchgate_runner.context import ReviewContext
 from patchgate_runner.core import failures, holds
 from patchgate_runner.core.carrying import added_test
 from patchgate_runner.core.comparison import Comparison, Outcome, Row
+from patchgate_runner.core.diagnosis import diagnose
 from patchgate_runner.core.findings import Known, by_cause, failure_of, finding_for, subject
 from patchgate_runner.core.lint import new_results
 from patchgate_runner.core.results import WHOLE, Case, CaseId
@@ -203,10 +204,13 @@ def _add_lint(
 def _add_notes(comparison: Comparison, result: StageResult) -> None:
     name, head = comparison.check.name, comparison.head
     if old := comparison.having("already_failing"):
-        names, error = listed(str(row.new) for row in old), failures.error_line(head.case(old[0].new).text)
-        result.already_failing.append(
-            f"Already failing in {name} at the merge base: {names}. {error}".strip()
+        names, text = listed(str(row.new) for row in old), head.case(old[0].new).text
+        why = (
+            f"The first fails because {found.cause}."
+            if (found := diagnose(text))
+            else failures.error_line(text)
         )
+        result.already_failing.append(f"Already failing in {name} at the merge base: {names}. {why}".strip())
     retried = (test for test, case in head.results.cases.items() if case.retried and case.state == "passed")
     if flaky := [*(row.new for row in comparison.having("flaky")), *retried]:
         result.notes.append(

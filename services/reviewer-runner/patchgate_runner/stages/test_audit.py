@@ -109,18 +109,15 @@ class _Audit:
         target = Target(suite.base.commit, "with the new tests on the old code", new_tests)
         run = await suite.rerun(comparison, target, None if unnamed else frozenset(row.new for row in rows))
         pinning = needing_the_change(comparison, run, rows)
+        step = Step(name=_NEW_TESTS, outcome="passed", detail="none fails without this change")
         if pinning:
             detail = f"they need this change, since the old code fails {listed(map(str, pinning), 3)}"
-        elif run.unusable or run.results.cut_short:
-            cause = (run.unusable or run.results.cut_short or "").partition("\n")[0]
-            self.result.steps.append(
-                Step(name=_NEW_TESTS, outcome="skipped", detail=f"on the old code, it {cause}")
-            )
-            return {}
-        else:
-            detail = "none fails without this change"
-        self.result.steps.append(Step(name=_NEW_TESTS, outcome="passed", detail=detail))
-        return pinning
+            step = step.model_copy(update={"detail": detail})
+        elif cause := (run.unusable or run.results.cut_short or "").partition("\n")[0]:
+            step = Step(name=_NEW_TESTS, outcome="skipped", detail=f"on the old code, it {cause}")
+        self.result.steps.append(step)
+        # A test is called loosened only if it was seen to pass on the old code.
+        return {row.new: None for row in rows if run.state(row.new) == "not_run"} | pinning
 
     async def _confirmed(self, audited: list[Audited], replayed: CheckRun, target: Target) -> list[Audited]:
         """What would block is repeated first, as a check's failure is."""
