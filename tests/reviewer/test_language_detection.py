@@ -84,6 +84,7 @@ def test_a_workspaces_member_is_installed_at_the_root_and_after_what_it_needs_is
     files |= package(
         "packages/money/", name="money", main="dist/a.js", scripts={"build": "tsc", "test": "jest"}
     )
+    files |= {"packages/app/a.test.js": ""} | workflow(f"{manager} --workspaces test")
     affected = detection.affected(projects(files), ["packages/money/a.ts"])
     check = detected(files).checks[0]
 

@@ -19,12 +19,7 @@ from patchgate_runner.formats.events import Event
 _SOLUTION = re.compile(r"[^/]+\.slnx?")
 _TESTS = re.compile(r"(?i)Microsoft\.NET\.Test\.Sdk|<IsTestProject>true|\"(?:xunit|nunit|mstest|tunit)\b")
 _MOST_CHECKS = 20
-_ENV = {
-    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
-    "DOTNET_NOLOGO": "1",
-    # The runtime would otherwise map a file of terabytes for its generated code.
-    "DOTNET_EnableWriteXorExecute": "0",
-}
+_ENV = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1"}
 
 
 class DotNet(Ecosystem):

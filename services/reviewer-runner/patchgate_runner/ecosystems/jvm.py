@@ -99,9 +99,10 @@ class Maven(_Jvm):
         run = f"{maven} -B {goal} -Dmaven.test.failure.ignore"
         # Only a real run fetches everything, since Surefire picks its provider when it meets a test.
         setup = [f"{run} -q -Dmaven.compiler.failOnError=false", _CLEAN]
-        return Plan(
-            [Check(name="maven", run=f"{run} --offline")], lambda _: setup, f"maven:3-eclipse-temurin-{jdk}"
-        )
+        check = Check(name="maven", run=f"{run} --offline")
+        # The image sets this to a folder, and older wrappers take it for arguments.
+        env = {"MAVEN_CONFIG": ""} if "mvnw" in maven else {}
+        return Plan([check], lambda _: setup, f"maven:3-eclipse-temurin-{jdk}", env=env)
 
 
 class Gradle(_Jvm):

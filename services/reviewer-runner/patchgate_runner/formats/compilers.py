@@ -18,7 +18,7 @@ JVM = _line(
     _FILE % "java|kts?|scala|groovy",
     r":(?: ?[\[(])?(?P<line>\d+)(?:[,:] ?\d+)?[\])]?:? (?(flag)(?:error: )?|error: )(?P<message>.+)",
 )
-DOTNET = _line(r" *", _FILE % "cs|fs|vb", r"\((?P<line>\d+)[,\d]*\): error (?P<message>.+?)(?: \[/.*\])?$")
+DOTNET = _line(r" *", _FILE % "cs|fs|vb", r"\((?P<line>\d+)[,\d]*\): error (?P<message>.+?) \[/.*proj\b.*\]$")
 C = _line(
     _FILE % r"[ch](?:c|h|pp|xx|\+\+)?|cu|inl|ipp",
     r":(?P<line>\d+):(?:\d+:)? (?:(?:fatal )?error: |(?=undefined reference))(?P<message>.+)",

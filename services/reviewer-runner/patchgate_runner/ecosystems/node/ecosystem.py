@@ -36,6 +36,9 @@ class Node(Ecosystem):
         *("*-test.*js", "test-*.*js", "jest.config.*", "vitest.config.*", ".mocharc.*", "*.snapshot"),
     )
     runner = command(r"node (?:\S+ )*?--test", r"(?:jest|vitest|_?mocha)(?:\.m?js)?")
+    fails_fast = re.compile(
+        r"^(?!.* --(?:no-bail|continue)).*\b(?:pnpm .*(?:-r|--recursive)|lerna run|turbo|workspaces run)\b"
+    )
     linter = command("eslint", "tsc", "prettier", "biome", "stylelint", "oxlint")
 
     def starts_tests(self, command: str) -> bool:
@@ -101,7 +104,9 @@ def _check(package: Package) -> Check | None:
         return Check(name="node", run="bun test --reporter=junit --reporter-outfile=junit.xml", report=report)
     if package.script("test"):
         return Check(name="node", run="bun run test" if manager == "bun" else f"{manager} test")
-    return Check(name="node", run="node --test") if any(map(_TEST.search, paths)) else None
+    # The tests under a workspace's root are its members'.
+    has_tests = any(map(_TEST.search, paths)) and not any(package.members())
+    return Check(name="node", run="node --test") if has_tests else None
 
 
 def _builds(package: Package) -> list[str]:

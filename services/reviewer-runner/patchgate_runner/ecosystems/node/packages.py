@@ -78,7 +78,7 @@ class Package:
 
     def siblings(self) -> list["Package"]:
         """The workspace's members that it needs, each after those that it needs itself."""
-        members = {str(each.manifest.get("name")): each for each in self.workspace._members()}
+        members = {str(each.manifest.get("name")): each for each in self.workspace.members()}
         members.pop(str(self.manifest.get("name")), None)
 
         def needed_by(package: Package) -> Iterator[Package]:
@@ -111,7 +111,7 @@ class Package:
         matching = [each for each in self._patterns if fnmatchcase(folder, each.removeprefix("!"))]
         return bool(matching) and not any(each.startswith("!") for each in matching)
 
-    def _members(self) -> Iterator["Package"]:
+    def members(self) -> Iterator["Package"]:
         for folder, name in map(posixpath.split, self.commit.texts):
             if name == "package.json" and folder and self._has_member(folder):
                 yield Package(self.commit.within(self.commit.beside(folder)))
