@@ -3,12 +3,13 @@
 import asyncio
 import os
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from patchgate.embedded.children import DIE_WITH_US, READY
 from patchgate.embedded.environments import environment_for as allowed
 from patchgate_contracts.base import SERVICES
 from patchgate_runtime import nats_server
+from patchgate_runtime.files import lack_of_room
 from patchgate_testkit.github import GitHub
 from patchgate_testkit.model import ScriptedModel
 from tests.support.nats import free_port
@@ -49,7 +50,10 @@ class Member:
 
 
 class Cluster:
-    def __init__(self, folder, database, environment, replicas, runners, nodes):
+    def __init__(self, folder, state, database, environment, replicas, runners, nodes):
+        self.state, self._restart_file = state, state / "restart"
+        # Held by whoever stops and starts a member.
+        self.restarting = asyncio.Lock()
         self.folder, self.database, self.admin_token = folder, database, ADMIN_TOKEN
         self._bus_ports = [free_port() for _ in range(nodes)]
         routes = [free_port() for _ in range(nodes)]
@@ -64,11 +68,26 @@ class Cluster:
         ]
         self.services += [self._service("runner", index, environment) for index in range(replicas, runners)]
 
+    async def restart_what_a_supervisor_would(self):
+        """Once the disk has room: PostgreSQL if it has ended, and the NATS nodes if cycles asks."""
+        if lack_of_room(self.state):
+            return
+        if self.database.ended:
+            await self.database.start()
+        asked = False
+        with suppress(FileNotFoundError):
+            asked = self._restart_file.read_text()
+        if asked:
+            for node in self.nodes:
+                await node.kill()
+            await asyncio.gather(*(node.start() for node in self.nodes))
+            self._restart_file.unlink(missing_ok=True)
+
     def _node(self, index, routes):
         name, program = f"nats-{index}", nats_server.find_nats_server()
         config = nats_server.configuration(
             f"127.0.0.1:{self._bus_ports[index]}",
-            self.folder / name,
+            self.state / name,
             {user: f"password-of-{user}" for user in nats_server.USERS},
             sync=nats_server.syncs_every_write(program),
         )
@@ -84,7 +103,8 @@ class Cluster:
         shared = {
             "PATCHGATE_ADMIN_TOKEN": ADMIN_TOKEN,
             "PATCHGATE_DATABASE_URL": self.database.url,
-            "PATCHGATE_DATA_DIR": str(self.folder / f"{name}-{index}"),
+            "PATCHGATE_DATA_DIR": str(self.state / f"{name}-{index}"),
+            "PATCHGATE_NATS_RESTART_FILE": str(self._restart_file),
             "PATCHGATE_NATS_REPLICAS": str(len(self._bus_ports)),
         }
         bus = ",".join(f"nats://{name}:password-of-{name}@127.0.0.1:{port}" for port in self._bus_ports)
@@ -94,13 +114,16 @@ class Cluster:
 
 
 @asynccontextmanager
-async def cluster_stack(folder, environment=None, *, replicas=2, runners=0, nodes=3):
-    """There are `replicas` of every service, and more of the runner where `runners` asks for more."""
+async def cluster_stack(folder, environment=None, *, replicas=2, runners=0, nodes=3, state=None):
+    """There are `replicas` of every service, and more of the runner where `runners` asks for more.
+
+    `folder` gets the logs. `state` gets the stores and caches, if they are to be on another disk.
+    """
     github, model = GitHub(folder / "github", keep_calls=200), ScriptedModel(keep=10)
-    async with github.serving(), model.serving(), postgres() as database:
+    async with github.serving(), model.serving(), postgres(state) as database:
         signed_in, login = credentials(github, folder, app=True)
         settings = environment_for(github, model) | signed_in | (environment or {})
-        cluster = Cluster(folder, database, settings, replicas, runners, nodes)
+        cluster = Cluster(folder, state or folder, database, settings, replicas, runners, nodes)
         stack = Stack(cluster, github, model, login)
         github.send_webhooks(f"{cluster.url}/webhooks/github", WEBHOOK_SECRET)
         try:

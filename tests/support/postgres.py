@@ -59,6 +59,10 @@ class Postgres:
             self._process.send_signal(signal.SIGQUIT)
         await self._process.wait()
 
+    @property
+    def ended(self):
+        return self._process.returncode is not None
+
     def _answers(self):
         try:
             psycopg.connect(self.url).close()
@@ -68,8 +72,8 @@ class Postgres:
 
 
 @asynccontextmanager
-async def postgres():
-    with tempfile.TemporaryDirectory(prefix="patchgate-postgres-") as folder:
+async def postgres(within=None):
+    with tempfile.TemporaryDirectory(prefix="patchgate-postgres-", dir=within) as folder:
         server = Postgres(Path(folder))
         await server.create()
         await server.start()
