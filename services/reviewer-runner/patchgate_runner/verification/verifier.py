@@ -109,7 +109,7 @@ class Verifier(ExitStack):
 
 
 def _settings(found: projects.Projects, *, trusts_ci: bool = False) -> ReviewConfig:
-    return ReviewConfig(projects=found, test_paths=None, rules={}, trusts_ci=trusts_ci)
+    return ReviewConfig(projects=found, test_paths=None, rules={}, trusts_ci=trusts_ci, skip_stages=())
 
 
 def _only_the_recipe(proposed: str) -> str:
