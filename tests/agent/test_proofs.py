@@ -184,3 +184,12 @@ async def test_a_reproduction_that_fails_differently_goes_to_the_second_look_wit
 
     assert report.verdict == "changes_requested"
     assert all(f"AssertionError: {result}" in model.requests[-1].text for result in (180, 190))
+
+
+async def test_the_model_can_run_one_script_at_both_commits(shop, model):
+    script = {"command": "python3 -c 'import cart; print(cart.discounted(200, 10))'"}
+    model.script(call("compare", script=script, path="cart.py"), review())
+    await shop.review()
+
+    [shown] = model.requests[-1].tool_results
+    assert shown.index("merge base:\n180") < shown.index("head:\n190")

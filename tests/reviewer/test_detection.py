@@ -121,7 +121,7 @@ def test_ci_says_which_python_folder_variables_services_and_tests():
     found = detected(files)
 
     [check] = found.checks
-    assert (check.cwd, found.services, found.image) == ("api", ["postgres"], "python:3.12")
+    assert (check.cwd, found.services, found.image) == ("api", ["postgres"], "python:3.10")
     assert found.env == {"MODE": "test", "SLOW": "1", "POSTGRES_DB": "shop", "PGPORT": "5544"}
     assert check.run.endswith(
         "alembic upgrade head && python3 -m pytest -q --continue-on-collection-errors -m 'not live' tests"

@@ -24,7 +24,7 @@ class ReviewConfig:
     # The AGENTS.md, CLAUDE.md and REVIEW.md that cover a changed path, by their own path.
     rules: dict[str, str]
     trusts_ci: bool
-    skip_stages: Sequence[str]
+    skip_stages: Sequence[str] = ()
 
 
 async def read_review_config(

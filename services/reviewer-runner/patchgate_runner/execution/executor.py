@@ -24,6 +24,7 @@ from patchgate_runner.execution.workbench import Workbench
 from patchgate_runner.formats import MAX_REPORT_BYTES, shell, text
 from patchgate_runner.sandbox.protocol import CANNOT_START, CHECKOUT, Log, Outcome, SetupFailed
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
+from patchgate_runtime.redaction import redact
 
 KEPT_OUTPUT_BYTES = 16 * 2**20
 MAX_RECORD_BYTES = 128 * 2**20
@@ -213,7 +214,9 @@ async def _reports(workspace: SupervisedWorkspace, check: CheckSpec) -> list[byt
 
 
 def _read(check: CheckSpec, outcome: Outcome, records: bytes, reports: list[bytes] | None) -> CheckRun:
-    run = CheckRun(exit_code=outcome.exit_code, output=text.plain(outcome.output), seconds=outcome.seconds)
+    run = CheckRun(
+        exit_code=outcome.exit_code, output=redact(text.plain(outcome.output)), seconds=outcome.seconds
+    )
     if outcome.cap:
         run = replace(run, unusable=f"was stopped at its {outcome.cap} cap after {outcome.seconds:.0f} s")
     if reports is None:
@@ -222,6 +225,9 @@ def _read(check: CheckSpec, outcome: Outcome, records: bytes, reports: list[byte
     if outcome.cap == "output":
         return replace(run, output=excerpt(run.output, 2000))
     run = reading.read(check, run, records, reports or ())
+    # Before anything is cut from them, since half of a secret would no longer be recognised.
+    cases = run.results.cases
+    cases |= {test: replace(case, text=redact(case.text)) for test, case in cases.items() if case.text}
     if run.exit_code in CANNOT_START and not run.results.having("failed"):
         return replace(run, unusable=f"could not start\n{excerpt(run.output.strip(), 600)}")
     return run

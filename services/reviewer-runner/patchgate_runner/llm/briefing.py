@@ -99,6 +99,7 @@ class Briefing:
         if len(changed) > MAX_FILES_LISTED:
             listed.append(f"and {len(changed) - MAX_FILES_LISTED:,} more")
         yield self._data("The files that it changes", excerpt("\n".join(listed), 12_000))
+        yield self._data("How its tests are run, from the root of your checkout", self._commands())
         ran = [f"{step.name}: {step.outcome}. {step.detail}" for step in so_far.steps]
         results = "\n".join([*ran, *so_far.notes, *so_far.already_failing, *so_far.omissions, *so_far.holds])
         yield self._data(
@@ -107,6 +108,12 @@ class Briefing:
         )
         if reported := [_told(finding, finding.evidence, 600) for finding in so_far.findings]:
             yield self._data("Findings that are reported already", excerpt("\n\n".join(reported), 12_000))
+
+    def _commands(self) -> str:
+        lines = [f"$ {check.shown}" for suite in self._context.suites for check in suite.checks]
+        services = dict.fromkeys(name for suite in self._context.suites for name in suite.recipe.services)
+        lines += [f"A fresh {name} server is at localhost." for name in services]
+        return excerpt("\n".join(lines), 3000) or "No command is known."
 
     def _rules(self, paths: Iterable[str]) -> Iterator[str]:
         folders = {"", *(folder for path in paths for folder in folders_of(path))}

@@ -144,8 +144,15 @@ def _plan(
         if how == "without git"
         else ""
     )
-    newest = max((v for v in versions if re.fullmatch(r"3\.\d\d", v)), default=None)
-    return Plan([check], setup, newest and f"python:{newest}", services, env, caveat)
+    return Plan([check], setup, _image(commits[0], versions), services, env, caveat)
+
+
+def _image(commit: Snapshot, versions: Sequence[str]) -> str | None:
+    """Not that of the newest of several versions, which may have none yet."""
+    if re.search(r"maturin|setuptools[-_]rust", commit.texts.get("pyproject.toml", "")):
+        return "rust:1"
+    released = sorted({version for version in versions if re.fullmatch(r"3\.\d\d", version)})[-2:]
+    return f"python:{released[0]}" if released else None
 
 
 def _source(commits: Sequence[Snapshot]) -> str:
