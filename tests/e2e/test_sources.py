@@ -78,6 +78,23 @@ async def test_a_pull_request_can_point_a_submodule_only_at_a_public_repository(
     assert not [call for call in stack.github.calls if call.path.startswith(f"/{secret.full_name}.git")]
 
 
+async def test_a_base_branch_that_anyone_could_push_names_no_private_repository(stack):
+    secret, library = stack.repository({"name": "SECRET"}), stack.repository({"name": "library-"})
+    at_library = (library.clone_url, library)
+    project = await stack.project({**FILES, **linking(kept=at_library)})
+    for branch in ("stacked", "release"):
+        project.repo.commit(branch, linking(kept=at_library, added=(secret.clone_url, secret)))
+    project.repo.require_checks("build", branch="release")
+    model_runs(stack, "cat kept/name added/name")
+
+    unprotected = (await project.open(base="stacked").next_review()).body
+    protected = (await project.open(base="release").next_review()).body
+
+    assert "library-" in unprotected and "SECRET" not in unprotected
+    assert "lacks the submodule added" in unprotected
+    assert "library-SECRET" in protected
+
+
 def _cut_short(path):
     content = path.read_bytes()
     path.unlink()

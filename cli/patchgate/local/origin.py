@@ -25,6 +25,9 @@ class CloneOrigin:
     # Shared by the whole review, so that a submodule is borrowed once for all its pins.
     borrowed: dict[Path, GitRepository]
 
+    async def trusted_commit(self, tip: str) -> str:
+        return tip
+
     async def submodule(self, submodule: Submodule) -> tuple[GitRepository, "CloneOrigin"]:
         clones = self._clones_of(submodule)
         for clone in clones:

@@ -120,6 +120,17 @@ class GrantSource(Request[Source], to="publisher", by=("runner",)):
     may_be_private: bool = Field(False, description="The base branch names this address")
 
 
+class TrustedBranch(Value):
+    name: str
+
+
+class NameTrustedBranch(Request[TrustedBranch], to="publisher", by=("runner",)):
+    """The branch whose .gitmodules may name private repositories: the base if protected, else the default."""
+
+    project: str
+    base: str
+
+
 class ModelTrial(Value):
     problem: str | None = Field(None, description="Why the model cannot be used, with the remedy")
 

@@ -19,12 +19,12 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from patchgate_contracts.base import Refused
-from patchgate_contracts.runs import GrantSource, Source
+from patchgate_contracts.runs import GrantSource, NameTrustedBranch, Source, TrustedBranch
 from patchgate_publisher.core.addresses import repository_at
 from patchgate_publisher.core.answers import Away, Trouble
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.github.credentials import Access
-from patchgate_publisher.github.submodules import find_submodule
+from patchgate_publisher.github.submodules import find_submodule, is_protected
 from patchgate_publisher.jobs.kinds import Reconcile
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.workers import Workers
@@ -71,12 +71,28 @@ class GitEndpoint:
         async with serving(Starlette(routes=[route]), listener):
             yield
 
-    async def grant(self, request: GrantSource) -> Source:
-        repository = await self._store.read(lambda session: session.get(Repository, request.project))
+    async def _project(self, key: str) -> Repository:
+        repository = await self._store.read(lambda session: session.get(Repository, key))
         if repository is None:
-            raise Refused("not_found", f"The publisher knows no project {request.project}.")
+            raise Refused("not_found", f"The publisher knows no project {key}.")
         if not repository.reachable or repository.id is None:
             raise Refused("unavailable", repository.problem or f"{repository.name} has not been found yet.")
+        return repository
+
+    async def trusted_branch(self, request: NameTrustedBranch) -> TrustedBranch:
+        """An author can push any unprotected branch, and open a pull request against it."""
+        repository = await self._project(request.project)
+        try:
+            if request.base != repository.default_branch and await is_protected(
+                self._github, access_to(repository), request.base
+            ):
+                return TrustedBranch(name=request.base)
+        except Trouble as trouble:
+            raise Refused("unavailable", str(trouble)) from None
+        return TrustedBranch(name=repository.default_branch)
+
+    async def grant(self, request: GrantSource) -> Source:
+        repository = await self._project(request.project)
         claims: dict[str, Any] = {"sub": repository.project, "repository": repository.id}
         if request.submodule is not None:
             claims["submodule"] = await self._submodule(repository, request.submodule, request.may_be_private)

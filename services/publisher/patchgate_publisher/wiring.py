@@ -16,7 +16,7 @@ from patchgate_contracts.publishing import (
     ShowGate,
     WithdrawRequestedChanges,
 )
-from patchgate_contracts.runs import GrantSource
+from patchgate_contracts.runs import GrantSource, NameTrustedBranch
 from patchgate_publisher import diagnoses, hints, orders, questions
 from patchgate_publisher.github.client import GitHub
 from patchgate_publisher.github.transport import Transport
@@ -81,6 +81,7 @@ def build(settings: Settings) -> Service:
     service.answer(SurveyRepository, partial(questions.survey, github))
     service.answer(ReadPullRequest, partial(questions.read_pull_request, service.store, workers))
     service.answer(GrantSource, endpoint.grant)
+    service.answer(NameTrustedBranch, endpoint.trusted_branch)
     service.examine(partial(diagnoses.examine, service.store, github, author, settings))
     service.hold(working())
     return service

@@ -81,7 +81,7 @@ class _Reviewer:
         with telemetry.span("review.fetch"):
             fetched = await self._sources.fetch(run)
         fetch_s = round(time.monotonic() - started, 3)
-        access = Access(self._bus, [fetched.mirror])
+        access = Access(self._bus, run, [fetched.mirror])
         try:
             report = await review(
                 git_dir=fetched.mirror.git_dir,

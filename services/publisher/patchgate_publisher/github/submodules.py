@@ -9,12 +9,21 @@ from patchgate_publisher.core.answers import Denied, Lost
 from patchgate_publisher.core.values import Repo
 from patchgate_publisher.github.client import Client, GitHub
 from patchgate_publisher.github.credentials import Access
+from patchgate_publisher.github.transport import decoded
 
 # The same whether or not the repository exists, so that a pull request cannot find that out.
 _NOT_PUBLIC = (
-    "The base branch does not name that repository, and it is not public. "
-    "Have a person check this change to .gitmodules; once it is merged, reviews fetch it."
+    "The base branch does not name that repository, or is not protected, and the repository is not public. "
+    "Have a person check .gitmodules. Reviews fetch it once the default branch names it."
 )
+
+
+async def is_protected(github: GitHub, project: Access, branch: str) -> bool:
+    client = Client(github, project)
+    with suppress(Denied):
+        answer = await client.send("GET", f"{client.root}/branches/{quote(branch)}", "source")
+        return bool(decoded(answer).get("protected"))
+    return False
 
 
 async def find_submodule(github: GitHub, project: Access, name: str, *, may_be_private: bool) -> Repo:

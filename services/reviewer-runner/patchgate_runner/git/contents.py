@@ -26,14 +26,18 @@ class NotAvailable(Exception):
 
 
 class Origin(Protocol):
-    """Where one repository's submodules and LFS files come from. Both calls raise NotAvailable."""
+    """Where one repository's submodules and LFS files come from."""
+
+    async def trusted_commit(self, tip: str) -> str:
+        """The commit whose submodules' addresses are trusted, given the base branch's tip."""
+        ...
 
     async def submodule(self, submodule: Submodule) -> tuple[GitRepository, "Origin"]:
-        """A repository that has the pinned commit, and that repository's own origin."""
+        """A repository that has the pinned commit, and that repository's own origin. Raises NotAvailable."""
         ...
 
     async def large_file(self, pointer: lfs.Pointer) -> Path:
-        """A file whose content has been checked against the pointer."""
+        """A file whose content has been checked against the pointer. Raises NotAvailable."""
         ...
 
 
@@ -85,6 +89,7 @@ class Gatherer:
         self._gathered: dict[str, Contents] = {}
         self._tags: dict[GitRepository, bytes] = {}
         self._release: str | None = None
+        self._trusted: str | None = None
 
     async def contents(self, commit: str) -> Contents:
         async with self._turn:
@@ -127,6 +132,15 @@ class Gatherer:
             self._gathered[commit] = contents
         return self._gathered[commit]
 
+    async def _known_addresses(self, so_far: Contents, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Those of the trusted commit and of the merge base. `so_far` is what `commit` has shown yet."""
+        assert self._origin
+        self._trusted = self._trusted or await self._origin.trusted_commit(self._tip)
+        if commit == self._trusted:
+            return so_far.addresses, so_far.addresses
+        at_base = so_far if commit == self._merge_base else await self._contents(self._merge_base)
+        return (await self._contents(self._trusted)).addresses, at_base.addresses
+
     async def _gather(
         self,
         contents: Contents,
@@ -149,13 +163,7 @@ class Gatherer:
                 if depth == MAX_DEPTH or len(contents.addresses) > MAX_SUBMODULES:
                     limits = f"{MAX_SUBMODULES} submodules, nested {MAX_DEPTH} deep"
                     raise NotAvailable(f"A review takes {limits}. {_LEAVE_TO_CI}")
-                at_tip = contents if top == self._tip else await self._contents(self._tip)
-                at_base = (
-                    contents
-                    if top in (self._tip, self._merge_base)
-                    else await self._contents(self._merge_base)
-                )
-                submodule = vouched_for(stated, at_tip.addresses, at_base.addresses)
+                submodule = vouched_for(stated, *await self._known_addresses(contents, top))
                 inner, its_origin = await origin.submodule(submodule)
             except NotAvailable as reason:
                 contents.missing[stated.path] = ("submodule", str(reason))

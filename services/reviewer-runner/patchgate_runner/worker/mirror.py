@@ -140,7 +140,9 @@ class Mirror:
             "GIT_HTTP_LOW_SPEED_TIME": str(SILENCE_S),
         }
         ticket = [("http.extraHeader", f"Authorization: Bearer {source.ticket}")]
-        await self._history.git(*_FETCH, *arguments, env=settings, config=ticket)
+        # Git would otherwise go through every tag, to tell the server of it and to check what arrives.
+        options = [*_FETCH, "--negotiation-tip=refs/recent/*", *arguments]
+        await self._history.git(*options, env=settings, config=[*ticket, ("fetch.hideRefs", "refs/tags")])
 
     def _copies(self) -> dict[int, Path]:
         found = ((_COPY.fullmatch(path.name), path) for path in self.folder.glob("repository*.git"))

@@ -6,11 +6,12 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import httpx2
 
-from patchgate_contracts.base import Refused
-from patchgate_contracts.runs import GrantSource, Source
+from patchgate_contracts.base import Refused, Request, Value
+from patchgate_contracts.runs import GrantSource, NameTrustedBranch, Run, Source
 from patchgate_runner.git.contents import NotAvailable
 from patchgate_runner.git.lfs import Pointer
 from patchgate_runner.git.repository import GitRepository
@@ -18,6 +19,8 @@ from patchgate_runner.git.submodules import Submodule
 from patchgate_runner.outages import Unavailable
 from patchgate_runner.worker.mirror import SILENCE_S, FetchRefused, Mirror
 from patchgate_runtime.bus import Bus
+
+A = TypeVar("A", bound=Value)
 
 _TICKET_REUSE_S = 60
 
@@ -27,6 +30,7 @@ class Access:
     """What one run has been granted, and the mirrors that it has used. The first is the project's."""
 
     bus: Bus
+    run: Run
     mirrors: list[Mirror]
     _granted: dict[tuple[str | None, bool], tuple[float, Source]] = field(default_factory=dict)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -35,13 +39,16 @@ class Access:
         key = (request.submodule, request.may_be_private)
         async with self._turn:
             if key not in self._granted or time.monotonic() - self._granted[key][0] > _TICKET_REUSE_S:
-                try:
-                    self._granted[key] = (time.monotonic(), await self.bus.ask(request))
-                except Refused as refusal:
-                    if refusal.kind == "unavailable":
-                        raise Unavailable("github", refusal.reason) from None
-                    raise NotAvailable(refusal.reason) from None
+                self._granted[key] = (time.monotonic(), await self.ask(request))
         return self._granted[key][1]
+
+    async def ask(self, request: Request[A]) -> A:
+        try:
+            return await self.bus.ask(request)
+        except Refused as refusal:
+            if refusal.kind == "unavailable":
+                raise Unavailable("github", refusal.reason) from None
+            raise NotAvailable(refusal.reason) from None
 
     async def check_mirrors(self) -> None:
         """After a failure. Raises MirrorDiscarded if damage may have caused it."""
@@ -54,6 +61,14 @@ class ForgeOrigin:
     access: Access
     request: GrantSource
     mirror: Mirror
+
+    async def trusted_commit(self, tip: str) -> str:
+        run = self.access.run
+        branch = (await self.access.ask(NameTrustedBranch(project=run.project, base=run.head.base))).name
+        if branch == run.head.base:
+            return tip
+        head = run.head.model_copy(update={"base": branch})
+        return await self.mirror.fetch(await self.access.source(self.request), run.number, head)
 
     async def submodule(self, submodule: Submodule) -> tuple[GitRepository, "ForgeOrigin"]:
         if not submodule.address:
