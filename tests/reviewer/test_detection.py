@@ -157,6 +157,12 @@ def test_rusts_features_are_built_beside_the_default_ones(step, features):
     assert "default features" in projects(files)[0].plans[-1].caveat
 
 
+def test_a_submodules_own_tests_are_left_out():
+    files = PYTEST | {".gitmodules": '[submodule "a"]\n\tpath = vendor/suite\n\turl = ../suite\n'}
+
+    assert detected(files).checks[0].run.endswith(" --ignore=vendor/suite")
+
+
 MONOREPO = {
     "pyproject.toml": "[tool.uv.workspace]\nmembers = ['libs/*']",
     "libs/money/pyproject.toml": PACKAGE.replace("shop", "Shop_Money"),

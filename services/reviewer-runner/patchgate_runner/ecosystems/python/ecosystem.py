@@ -43,7 +43,7 @@ class Python(Ecosystem):
     manifest = re.compile(r"pyproject\.toml|setup\.py|requirements\.txt|manage\.py")
     telling = re.compile(
         r"pyproject\.toml|setup\.(?:py|cfg)|(?:tox|pytest)\.ini|(?:tox|hatch)\.toml|noxfile\.py|\.python-version"
-        r"|uv\.lock|[\w-]*requirements[\w/-]*\.txt"
+        r"|\.gitmodules|uv\.lock|[\w-]*requirements[\w/-]*\.txt"
     )
     suffixes = (".py",)
     test_paths = (
@@ -137,6 +137,9 @@ def _plan(
         return [install.environment(commit, versions), *steps]
 
     source = "" if all(map(install.is_installable, commits)) else _source(commits)
+    # A submodule's tests are another project's.
+    submodules = re.findall(r"^\s*path *= *(.+)", commits[0].texts.get(".gitmodules", ""), re.MULTILINE)
+    run += "".join(f" --ignore={shlex.quote(path)}" for path in submodules if run.endswith(PYTEST))
     activate = 'VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH"'
     check = Check(name="pytest" if is_pytest else "unittest", run=f"export {source}{activate}; {run}")
     caveat = (
