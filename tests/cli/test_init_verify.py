@@ -51,6 +51,13 @@ def test_a_file_that_exists_is_verified_and_left_alone(tmp_path, run, status):
     assert "  mine: " in done.stdout
 
 
+def test_a_setup_that_fails_is_named_as_the_cause(tmp_path):
+    done = patchgate("init", Repository(tmp_path, configuration("true", setup="exit 4")).path, "--verify")
+
+    assert done.exit_code == 3
+    assert done.stdout.startswith("Not verified. Setup failed for the tests check. Correct `setup`")
+
+
 async def test_a_models_repair_is_kept_only_if_it_runs_as_many_tests(tmp_path, monkeypatch):
     def proposing(run, top=""):
         return answer({"reason": "", "file": top + configuration(run, name="unittest")[".patchgate.toml"]})

@@ -24,6 +24,10 @@ class Tried:
     @property
     def problems(self) -> list[str]:
         """Why a review with this run would be held: each is the cause, and then the next step."""
+        cause, _, printed = (self.run.unusable or "").partition("\n")
+        if cause == "could not be set up":
+            step = "Correct `setup` in .patchgate.toml."
+            return [holds.lacking(f"Setup failed for the {self.check.name} check", printed, step)]
         same = compare(self.check, self.run, self.run)
         nothing = Sources(Change("", "", ()), Version({}), Version({}), bool)
         return [_OF_A_CHANGE.sub("", each) for each in (*holds.omissions(same), *holds.holds(same, nothing))]
