@@ -26,6 +26,9 @@ _ENVIRONMENT = {
     # Downloads would only swell the result, which every workspace has to unpack.
     **{name: f"/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")},
     "UV_TOOL_DIR": "/tmp/UV_TOOL_DIR",
+    # An index that is down is waited for by the review as a whole, not for each dependency in turn.
+    "npm_config_fetch_retry_mintimeout": "200",
+    "npm_config_fetch_retry_maxtimeout": "1000",
     "UV_LINK_MODE": "copy",
     # Otherwise every workspace would compile the same modules again.
     "UV_COMPILE_BYTECODE": "1",

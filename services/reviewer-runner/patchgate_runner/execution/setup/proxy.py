@@ -115,7 +115,8 @@ class Proxy:
         addresses = await _resolve(host, port)
         company = company_proxy(self._env, scheme, host, port, addresses)
         if not (addresses or company):
-            raise _Refused(HTTPStatus.BAD_GATEWAY, f"{host} has no address.")
+            # Not a 5xx, which npm would try again for a minute, for each dependency in turn.
+            raise _Refused(HTTPStatus.FORBIDDEN, f"{host} has no address.")
         if reason := refusal(host, port, addresses, self._listed):
             raise _Refused(HTTPStatus.FORBIDDEN, reason)
         login = authorization_for(self._mirrors, request.method, (scheme, host, port), request.target)
