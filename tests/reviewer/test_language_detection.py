@@ -146,3 +146,14 @@ def test_trx_names_each_test_by_its_framework_and_class_and_says_if_the_run_was_
 def test_a_report_that_is_cut_off_is_not_read_as_an_empty_one(read):
     with pytest.raises(Unreadable):
         read(b'{"testResults": [')
+
+
+def test_a_database_that_compose_starts_is_named_as_in_the_committed_env_file():
+    variables = "POSTGRES_DB: '${DB:?Not set}', POSTGRES_USER: '${WHO:-shop}', POSTGRES_PASSWORD: $PASSWORD"
+    files = {
+        "compose.yml": f"services: {{db: {{image: postgres, environment: {{{variables}}}}}}}",
+        ".env": 'DB="orders"\nPASSWORD=hunter2\n',
+    }
+    found = detected(package() | files | workflow("docker compose up -d db", "npm test"))
+
+    assert (found.services, found.env) == (["postgres"], {"POSTGRES_DB": "orders", "POSTGRES_USER": "shop"})

@@ -1,5 +1,6 @@
 """What a repository's GitHub workflows say about how it is tested on Linux."""
 
+import io
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -7,13 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+from dotenv import dotenv_values
 
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 COMPOSE = re.compile(r"(?:docker-)?compose(?:\.override)?\.ya?ml")
+COMPOSE_VALUES = ".env"
 # Stands for an expression whose value only GitHub knows, such as a secret.
 UNKNOWN = "\u2400"
 
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
+_COMPOSE_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}$]*)|:?\?[^}]*)?\})")
 _SERVICES = {"postgres": re.compile(r"postgres|postgis|pgvector"), "redis": re.compile(r"redis|valkey")}
 _PORT_VARIABLES = {"postgres": ("PGPORT", "5432"), "redis": ("REDIS_PORT", "6379")}
 _OTHER_SYSTEM = re.compile(r"windows|macos", re.IGNORECASE)
@@ -49,9 +53,7 @@ class Job:
 
 def jobs_in(texts: Mapping[str, str]) -> list[Job]:
     """The main test runs first. `texts` has the workflows, and any Compose files that they start."""
-    composed = [
-        as_table(load(text).get("services")) for path, text in texts.items() if COMPOSE.fullmatch(path)
-    ]
+    composed = [_composed(text, texts) for path, text in texts.items() if COMPOSE.fullmatch(path)]
     jobs = []
     for path in sorted(filter(WORKFLOW.fullmatch, texts)):
         workflow = load(texts[path])
@@ -62,6 +64,18 @@ def jobs_in(texts: Mapping[str, str]) -> list[Job]:
             for key, job in list(as_table(workflow.get("jobs")).items())[:_MOST]:
                 jobs += _job(f"{posixpath.basename(path)} {key}", as_table(job), workflow, composed)
     return sorted(jobs, key=lambda job: (job.is_aside, not re.search(r"\btests?$", job.name, re.IGNORECASE)))
+
+
+def _composed(text: str, texts: Mapping[str, str]) -> dict[str, Any]:
+    """A Compose file's services, with plain names filled in from the committed `.env`, as Compose does."""
+    values = dotenv_values(stream=io.StringIO(texts.get(COMPOSE_VALUES, "")), interpolate=False)
+
+    def filled(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        value = values.get(name) or found[3] or ""
+        return value if re.fullmatch(r"[\w.-]{1,63}", value) and "PASS" not in name else found[0]
+
+    return as_table(load(_COMPOSE_VARIABLE.sub(filled, text)).get("services"))
 
 
 def _job(

@@ -57,6 +57,8 @@ def telling_files(paths: Collection[str]) -> list[str]:
     about_ci = [
         path for path in paths if workflows.WORKFLOW.fullmatch(path) or workflows.COMPOSE.fullmatch(path)
     ]
+    if workflows.COMPOSE_VALUES in paths and any(map(workflows.COMPOSE.fullmatch, about_ci)):
+        about_ci.append(workflows.COMPOSE_VALUES)
     scripts = list(filter(_SCRIPT.fullmatch, paths))[:_MOST_SCRIPTS] if about_ci else []
     own = [
         posixpath.join(folder, path)
