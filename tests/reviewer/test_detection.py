@@ -213,3 +213,10 @@ def test_a_package_of_the_same_repository_is_installed_by_its_path_and_each_proj
 )
 def test_a_workflow_that_cannot_be_read_is_passed_over(text):
     assert len(detected(PYTEST | {".github/workflows/ci.yml": text}).checks) == 1
+
+
+def test_extras_that_setup_py_keeps_in_a_variable_are_installed():
+    script = 'MORE = {"tests": ["simplejson"], "docs": ["sphinx"]}\nsetup(extras_require=MORE)\n'
+    found = detected({"setup.py": script, "tests/test_a.py": "def test_a(): pass"})
+
+    assert "-e .[tests]" in "\n".join(found.setup)

@@ -56,7 +56,8 @@ def name_in(requirement: str) -> str | None:
 def extras_of(commit: Snapshot) -> list[str]:
     project = pyproject(commit)
     declared = at(project, "project", "optional-dependencies") or at(project, "tool", "poetry", "extras")
-    legacy = commit.texts.get("setup.py", "").partition("extras_require")[2]
+    # The table may be a variable from anywhere in the script. Asking for an extra too many only warns.
+    legacy = script if "extras_require" in (script := commit.texts.get("setup.py", "")) else ""
     in_cfg = ini(commit, "setup.cfg").get("options.extras_require", {})
     return [*_keys(declared), *in_cfg, *re.findall(r"""["']([\w-]+)["']\]? *[:=]""", legacy)]
 
