@@ -60,3 +60,24 @@ def test_an_objection_outranks_the_return_of_an_approval():
 def test_failing_ci_that_was_knowingly_passed_over_withdraws_nothing(approved):
     story = approved()
     assert (story.gate, story.all(CancelPost)) == ("success", [])
+
+
+def test_a_request_passes_over_only_the_checks_that_were_failing():
+    story = Story().open(ci="pending").ci("failed", failing=["docs", "lint"]).steer(REQUEST).review()
+    assert story.ci("failed", failing=["lint"]).gate == "success"
+    assert story.ci("failed", failing=["build", "lint"]).gate == "pending"
+
+
+@pytest.mark.parametrize(
+    "overtake",
+    [
+        lambda story: story.steer(REQUEST),
+        lambda story: story.steer(REQUEST).change(draft=True).ci("pending").change(draft=False),
+        lambda story: story.person("changes_requested").ci("pending").person(None),
+    ],
+    ids=["a second round is under way", "that round was cancelled", "an objection came and went"],
+)
+def test_failing_ci_withdraws_the_approval_of_an_earlier_cycle_too(overtake):
+    story = Story().open().review()
+    approval = story.pr.round.id
+    assert [order.round_id for order in overtake(story).ci("failed").all(CancelPost)] == [approval]

@@ -9,11 +9,14 @@ from patchgate_cycles.core.turn import Turn
 
 def follow(turn: Turn, pr: PullRequest) -> None:
     current, result, policy = pr.current, pr.posted, turn.issue.policy
-    if not (current and result and result.verdict == "approved" and pr.cycle):
-        return
     if not (turn.issue.gated and policy.wait_for_ci and pr.ready and not pr.facts.fork):
         return
-    if pr.cycle.state == "approved" and pr.facts.ci.state == "failed" and not current.despite_ci:
+    failed = pr.facts.ci.state == "failed" and not (pr.latest and pr.latest.despite_ci)
+    if not (current and result and result.verdict == "approved" and pr.cycle):
+        # The approval of an earlier cycle may still stand. The present cycle decides anew.
+        if failed:
+            verdicts.withdraw_approvals(turn, pr, "CI failed after this review approved.")
+    elif pr.cycle.state == "approved" and failed:
         current.suspended, pr.cycle.state = True, "active"
         verdicts.withdraw_approvals(turn, pr, SUSPENDED)
     elif current.suspended and pr.cycle.state == "active" and ci_hold(policy, pr, turn.now) is None:

@@ -55,7 +55,7 @@ def _take_facts(turn: Turn, facts: PullRequestFacts) -> None:
     elif not was_ready or (before.ci.state in ("failed", "passed") and facts.ci.state != before.ci.state):
         # CI that starts again gets its full time again.
         pr.here.ci_since = turn.now
-    if facts.ci.state != "failed":
+    if facts.ci.state != "failed" or set(facts.ci.failing) - set(before.ci.failing):
         for each in pr.rounds:
             each.despite_ci = False
     if facts.state != before.state:

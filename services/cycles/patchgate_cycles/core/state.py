@@ -94,7 +94,7 @@ class Round:
     failures: int = 0
     outage: Outage | None = None
     ci_unfinished: bool = False
-    # A person asked for it though CI had failed, and CI has not changed since.
+    # A person asked for it though CI had failed, and no other check has failed since.
     despite_ci: bool = False
     # It approved, and then CI failed. The approval is dismissed until CI passes.
     suspended: bool = False
