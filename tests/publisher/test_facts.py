@@ -178,8 +178,10 @@ async def test_200_idle_pull_requests_cost_two_counted_calls_a_reconcile_at_most
 
 async def test_the_reconcile_after_a_review_costs_two_counted_calls_beside_its_own(world):
     repo = await world.begin()
-    await world.pull_request(repo, "warms-the-caches")
+    earlier = await world.pull_request(repo, "warms-the-caches")
     await world.reconcile(repo)
+    earlier.close()
+    await world.quiet()
     pr = await world.pull_request(repo)
     await world.post(pr)
     await world.quiet()

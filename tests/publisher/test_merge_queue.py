@@ -76,6 +76,26 @@ async def test_a_branch_named_like_a_queues_passes_no_pull_request(world):
     assert [status.state for status in repo.ci.statuses[bad.head]] == ["failure"]
 
 
+async def test_a_branch_named_like_a_queues_earns_no_check_for_a_pull_request_to_come(world):
+    repo = await world.begin()
+    good, unreviewed = await passing(world, repo, "good"), repo.commit("later", {"later.py": ""})
+    repo.set_branch(f"gh-readonly-queue/main/pr-{good.number}-{'0' * 40}", unreviewed)
+    await world.reconcile(repo)
+    assert not repo.ci.statuses_at(unreviewed)
+
+
+async def test_ci_that_has_failed_unheard_stops_an_approved_merge(world):
+    pr = await passing(world, await world.begin(), "first")
+    world.github.webhooks.enabled = False
+    pr.finish_ci("build", "failure")
+
+    await order_merge(world, pr)
+
+    refusal = (await world.cycles.next(MergeFinished)).refusal
+    assert pr.state == "open" and "CI is failing (build)" in refusal
+    await world.facts(pr, lambda facts: facts.ci.state == "failed")
+
+
 async def test_an_approved_merge_joins_the_queue_and_says_so_if_it_is_thrown_out(world):
     world.use_app(MAY_MERGE)
     repo = with_a_queue(await world.begin_polling())

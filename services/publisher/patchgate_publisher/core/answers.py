@@ -42,6 +42,12 @@ class Denied(Trouble):
     def for_permission(self) -> bool:
         return self.status == 404 or self.says("resource not accessible")
 
+    @property
+    def stray(self) -> bool:
+        """A 403 that names no lasting cause. It is waited out like an outage."""
+        lasting = self.says("upgrade to", "must have", "archived", "invalid app_id", "must authenticate")
+        return self.status == 403 and not (self.for_permission or lasting)
+
 
 def trouble_of(status: int, headers: Mapping[str, str], body: bytes, now: float) -> Trouble:
     """`now` is GitHub's time, which its reset header counts in."""

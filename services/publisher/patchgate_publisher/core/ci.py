@@ -10,6 +10,7 @@ from patchgate_publisher.core.values import CheckRun, Requirement, Status
 
 MAX_NAMES = 50
 MAX_DETAIL = 8000
+UNSHOWN = "the checks that GitHub refuses to show"
 _PASSING = ("success", "neutral", "skipped")
 
 
@@ -31,14 +32,19 @@ def read_ci(
     statuses: Sequence[Status] | None,
     required: Sequence[Requirement],
     known: Ci | None = None,
+    *,
+    withheld: bool = False,
 ) -> Ci:
-    """None stands for a list that we may not read. What was `known` of this commit is then kept."""
+    """None stands for a list that we may not read. What was `known` of this commit is then kept.
+
+    A list that is `withheld`, though we have the right to it, may hold a failure, so it is waited for.
+    """
     results = [*map(_of_run, _current(runs or [])), *map(_of_status, statuses or [])]
     results = [result for result in results if not is_our_check(result.name)]
     if known and (runs is None or statuses is None):
         seen = {result.name for result in results}
         results += [_Result(name, "failed") for name in known.failing if name not in seen]
-        results += [_Result(name, "pending") for name in known.pending if name not in seen]
+        results += [_Result(name, "pending") for name in known.pending if name not in {*seen, UNSHOWN}]
         if known.state == "passed" and not results:
             return known
     if required := [each for each in required if not is_our_check(each.name)]:
@@ -46,6 +52,8 @@ def read_ci(
         results = [result for result in results if any(map(result.meets, required))]
         if runs is not None and statuses is not None:
             results += [_Result(each.name, "pending") for each in absent]
+    if withheld and not (known and known.state == "passed"):
+        results.append(_Result(UNSHOWN, "pending"))
     failed = sorted((result for result in results if result.state == "failed"), key=lambda each: each.name)
     pending = {result.name for result in results if result.state == "pending"}
     return Ci(

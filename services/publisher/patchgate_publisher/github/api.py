@@ -86,16 +86,25 @@ class Api(Client):
             ),
             self.required(head.base),
         )
-        return read_ci(runs, statuses, required, known)
+        lists: list[tuple[Feature, str, object]] = [
+            ("check_runs", "checks", runs),
+            ("statuses", "statuses", statuses),
+        ]
+        withheld = any(
+            found is None and self.may(permission, "read") and not self._lacks(feature)
+            for feature, permission, found in lists
+        )
+        return read_ci(runs, statuses, required, known, withheld=withheld)
 
     async def required(self, branch: str) -> list[Requirement]:
         """What classic protection and rulesets require, together."""
         name = quote(branch)
 
         async def fetch() -> list[Requirement]:
+            protection, rulesets = f"{self.root}/branches/{name}", f"{self.root}/rules/branches/{name}"
             classic, rules = await together(
-                _unless_denied(self.get(f"{self.root}/branches/{name}", _classic_requirements)),
-                _unless_denied(self.get_all(f"{self.root}/rules/branches/{name}", _rule_requirements)),
+                self._unless_denied(protection, self.get(protection, _classic_requirements)),
+                self._unless_denied(rulesets, self.get_all(rulesets, _rule_requirements)),
             )
             return [*classic, *(each for rule in rules for each in rule)]
 
@@ -109,7 +118,8 @@ class Api(Client):
 
     async def queue_branches(self) -> list[Ref]:
         path = f"{self.root}/git/matching-refs/heads/{QUEUE_BRANCHES}"
-        return await _unless_denied(self.get(path, lambda refs: [Ref.model_validate(ref) for ref in refs]))
+        read = self.get(path, lambda refs: [Ref.model_validate(ref) for ref in refs])
+        return await self._unless_denied(path, read)
 
     async def role(self, login: str, *, fresh: bool = False) -> Role:
         async def fetch() -> Role:
@@ -117,6 +127,8 @@ class Api(Client):
             try:
                 return await self.get(path, lambda it: role_of(it["permission"], it.get("role_name", "")))
             except Denied as denied:
+                if denied.stray:
+                    raise Away(f"GitHub answered {denied}.") from None
                 if denied.status not in (403, 404):
                     raise
                 return "none"
@@ -194,10 +206,31 @@ class Api(Client):
             recalled.put(refusals, count := (recalled.get(refusals) or 0) + 1)
             if count < REFUSALS_BELIEVED:
                 raise Away(f"GitHub refused to show CI ({denied}).") from None
+            lacking = denied.for_permission and not self.github.credentials.is_app
+            recalled.put((self.access.id, "lacks", feature), lacking)
             self.working[feature] = False
             return None
         recalled.forget(refusals)
         self.working[feature] = True
+        return found
+
+    def _lacks(self, feature: Feature) -> bool:
+        """Whether the last refusal that was believed said that a personal token has no such permission."""
+        return bool(self.github.recalled.get((self.access.id, "lacks", feature)))
+
+    async def _unless_denied(self, path: str, read: Awaitable[list[T]]) -> list[T]:
+        """A free plan has no protection, an older server no rulesets, and a deleted branch neither.
+
+        Any refusal but the plan's leaves what was last read in force.
+        """
+        last, recalled = (self.access.id, "last", path), self.github.recalled
+        try:
+            found = await read
+        except Denied as denied:
+            if denied.stray:
+                raise Away(f"GitHub answered {denied}.") from None
+            found = [] if denied.says("upgrade to") else recalled.get(last) or []
+        recalled.put(last, found)
         return found
 
 
@@ -208,16 +241,6 @@ async def together(*reads: Awaitable[Any]) -> list[Any]:
         if isinstance(result, BaseException):
             raise result
     return results
-
-
-async def _unless_denied(read: Awaitable[list[T]]) -> list[T]:
-    """A free plan has no protection, an older server no rulesets, and a deleted branch neither."""
-    try:
-        return await read
-    except Denied as denied:
-        if denied.status == 403 and not (denied.for_permission or denied.says("upgrade to")):
-            raise Away(f"GitHub answered {denied}.") from None
-        return []
 
 
 def _classic_requirements(branch: Any) -> list[Requirement]:

@@ -7,7 +7,7 @@ from sqlmodel import Session
 
 from patchgate_publisher import formats
 from patchgate_publisher.core import merge_queue
-from patchgate_publisher.core.answers import Denied
+from patchgate_publisher.core.answers import Away, Denied
 from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
 from patchgate_publisher.jobs.kinds import Gate
 from patchgate_publisher.jobs.queue import put
@@ -54,6 +54,9 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
     try:
         run_id = await _write(work, task.sha, wanted, check.unfinished_run_id if check else None)
     except Denied as denied:
+        # An App's permissions are known, and this is only tried while they allow it.
+        if denied.stray or (work.api.github.credentials.is_app and denied.says("resource not accessible")):
+            raise Away(f"GitHub refused the check on {task.sha[:7]} ({denied}).") from None
         log.warning("GitHub refused the check on %s (%s).", task.sha[:7], denied)
         if denied.for_permission:
             work.api.working["gate"] = False

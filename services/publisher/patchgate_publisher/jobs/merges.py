@@ -22,6 +22,12 @@ async def merge(work: Work, task: Merge) -> Outcome:
             )
         if pull.standing == "closed":
             return _finished(order, "The pull request is closed, so nothing was merged.")
+        if pull.standing == "open" and (ci := await work.api.ci(order.head, None)).state == "failed":
+            return _finished(
+                order,
+                f"CI is failing ({', '.join(ci.failing[:5])}), so nothing was merged. "
+                "Once it passes, merge it on GitHub, or switch auto-merge off and on.",
+            )
         if pull.standing == "merged" or await _merged_directly(work, order):
             return _finished(order, None)
         return await _join_queue(work, order)
@@ -99,6 +105,6 @@ def _refused(order: MergePullRequest, denied: Denied) -> Outcome:
 def _finished(order: MergePullRequest, refusal: str | None) -> Outcome:
     def record(tx: Transaction) -> None:
         tx.send(MergeFinished(issue_id=order.issue_id, approval_id=order.approval_id, refusal=refusal))
-        put(tx, order.project, Look(number=order.number))
+        put(tx, order.project, Look(number=order.number, ci=True))
 
     return record

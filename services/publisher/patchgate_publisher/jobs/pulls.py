@@ -3,7 +3,7 @@
 import logging
 
 from patchgate_contracts.publishing import OpenPullRequest, PullRequestOpened
-from patchgate_publisher.core.answers import ACCESS_REMEDY, Denied, Lost
+from patchgate_publisher.core.answers import ACCESS_REMEDY, Denied, Limited, Lost
 from patchgate_publisher.core.markdown import clipped, prose, without_mentions
 from patchgate_publisher.github.api import Api
 from patchgate_publisher.github.credentials import Access
@@ -49,6 +49,9 @@ async def _create(work: Work, order: OpenPullRequest) -> int:
         try:
             found, _ = await locate(work.author, Access(work.api.access.name, work.api.access.id))
             return (await Api(work.author, found.access).create_pull(*wanted)).number
+        except Limited as limited:
+            # Its quota is its own, so the reviewer's calls go on.
+            raise NotYet(limited.wait_s or work.settings.github_retry_max_s) from None
         except (Lost, Denied) as trouble:
             if isinstance(trouble, Denied) and not trouble.for_permission:
                 raise

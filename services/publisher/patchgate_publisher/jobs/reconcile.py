@@ -59,7 +59,7 @@ async def _compare(work: Work, listed: list[Pull]) -> Outcome:
     gated = [
         base for base in sorted({pull.base for pull in listed}) if await work.api.requires_our_check(base)
     ]
-    groups = merge_queue.groups(await work.api.queue_branches()) if listed else {}
+    groups = await _queued_groups(work) if listed else {}
 
     def record(tx: Transaction) -> None:
         _show_required_checks(tx, work, gated, rows.values())
@@ -88,6 +88,20 @@ def _show_required_checks(tx: Transaction, work: Work, gated: list[str], rows: I
             put(tx, work.project, Gate(sha=row.sha))
     if gated != before:
         tx.session.get_one(Repository, work.project).gated_bases = gated
+
+
+async def _queued_groups(work: Work) -> dict[str, list[int]]:
+    """Anyone who can push can name a branch like a queue's, so GitHub is asked about each new one."""
+    groups = merge_queue.groups(await work.api.queue_branches())
+    if not groups:
+        return {}
+    known = await work.read(lambda session: {each.sha for each in queue_commits(session, work.project)})
+    queued = set()
+    for number in sorted({number for sha in groups.keys() - known for number in groups[sha]}):
+        with suppress(Denied):
+            if await work.api.place_in_queue(number) == "queued":
+                queued.add(number)
+    return {sha: numbers for sha, numbers in groups.items() if sha in known or queued.intersection(numbers)}
 
 
 def _follow_queue(tx: Transaction, project: str, groups: dict[str, list[int]]) -> None:

@@ -58,6 +58,8 @@ def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) ->
         tx.send(PermissionsAccepted(project=repository.project))
     if regranted or renamed or mended or task.accepted:
         resume(tx, repository.project)
+    else:
+        _dismiss_again(tx, repository.project)
     return repository
 
 
@@ -70,6 +72,20 @@ def resume(tx: Transaction, project: str) -> None:
     )
     for number, sha in tx.session.exec(select(PullRequest.number, PullRequest.sha).where(*ours)).all():
         put(tx, project, Gate(sha=sha))
+        put(tx, project, Dismiss(number=number))
+
+
+def _dismiss_again(tx: Transaction, project: str) -> None:
+    """Nothing tells us when GitHub would take a dismissal that it has refused."""
+    refused = select(RoundReview.number).where(
+        RoundReview.project == project,
+        col(RoundReview.standing).is_not(None),
+        col(RoundReview.withdrawn).is_not(None),
+        PullRequest.project == project,
+        PullRequest.number == RoundReview.number,
+        col(PullRequest.open),
+    )
+    for number in set(tx.session.exec(refused)):
         put(tx, project, Dismiss(number=number))
 
 

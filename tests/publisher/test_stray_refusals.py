@@ -1,0 +1,84 @@
+"""A refusal that passes must neither open the gate nor leave it stuck (mock GitHub)."""
+
+from patchgate_contracts.facts import PullRequestFacts
+from patchgate_contracts.publishing import CancelPost, OpenPullRequest, PullRequestOpened, ReviewPosted
+from tests.publisher.test_merge_queue import MAY_MERGE
+from tests.publisher.world import AFTER
+from tests.support.waiting import until
+
+NOT_ACCESSIBLE = "Resource not accessible by integration"
+
+
+async def test_a_refused_read_of_a_role_hides_no_objection(world):
+    pr = await world.pull_request(await world.begin())
+    world.github.faults.fail("GET", "/permission", 403, message="Forbidden")
+    pr.review("alice", "changes_requested", "Not yet.")
+    await world.quiet()
+    assert [each.author for each in world.latest_facts(pr).reviews] == ["alice"]
+
+
+async def test_ci_that_github_keeps_refusing_to_show_is_waited_for(world):
+    world.use_app(MAY_MERGE)
+    repo = await world.begin()
+    world.github.faults.fail("GET", "/check-runs", 403, message=NOT_ACCESSIBLE, times=None)
+    pr = repo.open_pull_request("fix", {"app.py": AFTER})
+    pr.finish_ci("build", "failure")
+    pr.set_status("DCO", "success")
+    await world.facts(pr)
+    await world.quiet()
+    assert {facts.ci.state for facts in world.policy.all(PullRequestFacts)} == {"pending"}
+
+
+async def test_a_refused_read_of_the_rules_forgets_no_required_check(world):
+    repo = await world.begin_polling()
+    repo.require_checks("build", ruleset=True)
+    pr = await world.pull_request(repo)
+    pr.finish_ci("DCO")
+    await world.facts(pr, lambda facts: facts.ci.pending == ["build"])
+    since = world.latest_facts(pr).serial
+
+    refused = world.github.faults.fail("GET", "/rules/branches/main", 403, message=NOT_ACCESSIBLE, times=None)
+    await until(lambda: len(refused.calls) > 2, "the rules to be read again")
+
+    assert {each.ci.state for each in world.policy.all(PullRequestFacts) if each.serial >= since} == {
+        "pending"
+    }
+
+
+async def test_a_check_that_is_refused_once_is_written_again(world):
+    pr = await world.pull_request(await world.begin())
+    await world.gate(pr, "success")
+    await world.quiet()
+    world.github.faults.fail("POST", f"/statuses/{pr.head}", 403, message="Forbidden")
+    await world.gate(pr, "failure")
+    await world.quiet()
+    assert pr.gate.state == "failure"
+
+
+async def test_a_refused_dismissal_is_tried_again(world):
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    posted = await world.post(pr, "approved")
+    world.github.faults.fail("PUT", "/dismissals", 403, message="Forbidden")
+    await world.tell(CancelPost, pr, round_id=posted.round_id, reason="CI failed.")
+    await world.quiet()
+
+    await world.reconcile(repo, "repository")
+
+    assert pr.reviews[0].state == "DISMISSED"
+
+
+async def test_the_second_identitys_rate_limit_holds_up_no_review(world):
+    world.use_app()
+    world.use_author()
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    repo.commit("agent/web-1", {"other.py": ""})
+    limit = world.github.faults.fail("POST", "/pulls", "primary_limit", seconds=600)
+    order = OpenPullRequest(project="WEB", issue_id="WEB-1", branch="agent/web-1", title="Work", body="")
+    await world.cycles.bus.publish(order)
+    await until(lambda: limit.calls, "the limit")
+    await world.hints_taken()
+
+    assert isinstance(await world.post(pr), ReviewPosted)
+    assert world.cycles.all(PullRequestOpened) == []
