@@ -63,7 +63,10 @@ def test_a_project_without_dependencies_needs_no_setup(files, command):
             "'-e .[test]'",
         ),
         (PYTEST | {"pyproject.toml": "[dependency-groups]\ndev = ['six>1']"}, "--group=dev"),
-        (PYTEST | {"pyproject.toml": "[tool.poetry.group.dev.dependencies]\nsix = '^1.2'"}, "'six>=1.2'"),
+        (
+            PYTEST | {"pyproject.toml": "[tool.poetry.group.dev.dependencies]\nsix = '^1.2'"},
+            "'six>=1.2,==1.*'",
+        ),
         (
             PYTEST | {"pyproject.toml": "[tool.pdm.dev-dependencies]\ntest = ['six']", "pdm.lock": ""},
             "pdm.lock",

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -99,7 +100,7 @@ def _job(
             axis = _EXPRESSION.sub(r"\1", value).removeprefix("matrix.")
             versions.setdefault(key, []).extend(choices.get(axis) or _filled(value, known).split())
         services |= {kind: {} for kind, sign in _SERVICES.items() if sign.search(_text(step.get("uses")))}
-        if run := _filled(_text(step.get("run")), known):
+        for run in _each_way(_text(step.get("run")), choices, known):
             where = posixpath.normpath(_filled(_text(step.get("working-directory") or folder), known) or ".")
             steps.append(Step(run, "" if where == "." else where, env | _variables(step.get("env"), known)))
             services |= {
@@ -108,6 +109,13 @@ def _job(
     return [
         Job(name, steps, {f"matrix.{key}": values for key, values in choices.items()} | versions, services)
     ]
+
+
+def _each_way(run: str, choices: Mapping[str, list[str]], known: Mapping[str, str]) -> list[str]:
+    """A matrix in a test command may share out the suite, so that command is taken with each value."""
+    axes = re.findall(r"\b(?:pytest|cargo test)\b[^\n]{0,300}?\bmatrix\.([\w.-]+)", run[:20_000])
+    ways = [{f"matrix.{axis}": value} for axis in axes[:3] for value in choices.get(axis, ())[:20]]
+    return list(filter(None, dict.fromkeys(_filled(run, {**known, **way}) for way in [{}, *ways])))
 
 
 def _choices(matrix: dict[str, Any]) -> dict[str, list[str]]:
@@ -179,6 +187,7 @@ def _filled(text: str, known: Mapping[str, str]) -> str:
     return _EXPRESSION.sub(lambda found: known.get(found[1], UNKNOWN)[:500], text).replace("\0", "")
 
 
+@lru_cache(maxsize=64)
 def load(text: str) -> dict[str, Any]:
     """Every scalar stays text, so that 3.10 is not 3.1. A broken workflow is for GitHub to complain about."""
     try:

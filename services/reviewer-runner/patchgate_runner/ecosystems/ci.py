@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from patchgate_runner.config.workflows import UNKNOWN, Job
+from patchgate_runner.config.workflows import UNKNOWN, Job, jobs_in
 from patchgate_runner.ecosystems.scripts import expanded
 from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.formats.shell import words
@@ -32,6 +32,11 @@ class Command:
 class CiRun:
     job: Job
     commands: list[Command]
+    # The other jobs that start tests in the same folder.
+    others: Sequence["CiRun"] = ()
+
+    def with_services_of(self, other: "CiRun") -> "CiRun":
+        return replace(self, job=replace(self.job, services={**other.job.services, **self.job.services}))
 
     @property
     def service_variables(self) -> dict[str, str]:
@@ -43,16 +48,15 @@ class CiRun:
         return list(dict.fromkeys(value for values in wanted for value in values))
 
 
-def runs_in(jobs: Sequence[Job], root: Snapshot) -> list[CiRun]:
-    return [CiRun(job, list(_commands(job, root))) for job in jobs]
+def runs_in(root: Snapshot) -> list[CiRun]:
+    return [CiRun(job, list(_commands(job, root))) for job in jobs_in(root.texts)]
 
 
 def testing(runs: Sequence[CiRun], folder: str, starts_tests: Callable[[str], bool]) -> CiRun | None:
     """The first job that starts tests in this folder, with what it does there and above."""
-    for run in runs:
-        if any(each.folder == folder and starts_tests(each.text) for each in run.commands):
-            return CiRun(run.job, [each for each in run.commands if each.folder == folder])
-    return None
+    there = (CiRun(run.job, [each for each in run.commands if each.folder == folder]) for run in runs)
+    found = [run for run in there if any(starts_tests(each.text) for each in run.commands)]
+    return replace(found[0], others=found[1:]) if found else None
 
 
 def assignments(text: str) -> dict[str, str]:
@@ -76,11 +80,14 @@ def plain_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _commands(job: Job, root: Snapshot) -> Iterator[Command]:
+    for_later_steps: dict[str, str] = {}
     for step in job.steps:
-        folder, env = step.folder, dict(step.env)
+        folder, env = step.folder, {**for_later_steps, **step.env}
         for each in expanded(step.run, step.folder, root, []):
             if moved := re.fullmatch(r"cd ([\w./-]+)", each.text):
                 folder = posixpath.normpath(posixpath.join(folder, moved[1])).removeprefix(".")
+            elif kept := re.fullmatch(r'echo (.*?) ?>> ?"?\$\{?GITHUB_ENV\}?"?', each.text):
+                for_later_steps |= assignments(kept[1])
             elif each.text.startswith("export "):
                 env |= assignments(each.text.removeprefix("export "))
             else:

@@ -21,6 +21,7 @@ _NO_PROJECT = re.compile(
     r"|vendor|third[_-]party|bench\w*|fuzz|scripts|tools|website|.*\{.*)(?:/|$)"
 )
 _SCRIPT = re.compile(r"(?:[\w.-]+/){0,2}(?:scripts?/[\w.-]+|[\w.-]+\.sh|Makefile)")
+_BESIDE = re.compile(r"(?<![\w./])\.\./[\w./-]+")
 _PROSE = re.compile(r"\.(?:md|rst|png|svg|jpe?g)$|^docs?/|^\.github/|^LICEN[CS]E")
 
 
@@ -71,8 +72,8 @@ def telling_files(paths: Collection[str]) -> list[str]:
 
 def detect(base: Snapshot, head: Snapshot) -> list[Found]:
     """The head can add a project, or need more for one. It cannot take one away, and CI is the base's."""
-    runs = ci.runs_in(workflows.jobs_in(base.texts), base)
-    found = [each for ecosystem in ECOSYSTEMS for each in _projects(ecosystem, base, head, runs)]
+    runs, later = ci.runs_in(base), ci.runs_in(head)
+    found = [each for ecosystem in ECOSYSTEMS for each in _projects(ecosystem, base, head, runs, later)]
     tested = [each for each in found if ci.testing(runs, each.folder, each.ecosystem.starts_tests)]
     return [each for each in found if each in tested or not _serves_another(each, found, base)]
 
@@ -122,7 +123,7 @@ def _folders(ecosystem: Ecosystem, paths: Collection[str]) -> list[str]:
 
 
 def _projects(
-    ecosystem: Ecosystem, base: Snapshot, head: Snapshot, runs: Sequence[ci.CiRun]
+    ecosystem: Ecosystem, base: Snapshot, head: Snapshot, runs: Sequence[ci.CiRun], later: Sequence[ci.CiRun]
 ) -> Iterator[Found]:
     folders = _folders(ecosystem, dict.fromkeys([*base.paths, *head.paths]))
     taken: list[str] = []
@@ -130,15 +131,34 @@ def _projects(
         run = ci.testing(runs, folder, ecosystem.starts_tests)
         if not run and ecosystem.covers_nested and any(is_inside(folder, outer) for outer in taken):
             continue
+        if run and (at_head := ci.testing(later, folder, ecosystem.starts_tests)):
+            run = run.with_services_of(at_head)
         old, new = base.within(folder), head.within(folder)
         inner = [each for each in folders if each != folder and is_inside(each, folder)]
         if not run and inner and not _has_tests_of_its_own(ecosystem, old, inner):
             continue
         if plans := (known := ecosystem.plans([old, new], run)) or ecosystem.plans([new], run):
             taken.append(folder)
-            yield Found(
-                ecosystem, folder, plans, not known, [*ecosystem.depends_on(old), *ecosystem.depends_on(new)]
-            )
+            sources = _built_from(ecosystem, old) | _built_from(ecosystem, new)
+            yield Found(ecosystem, folder, plans, not known, sorted(sources))
+
+
+def _built_from(ecosystem: Ecosystem, commit: Snapshot) -> set[str]:
+    """What its manifests point to by name or by path, and what theirs do."""
+    found, waiting = {commit.folder}, [commit]
+    while waiting:
+        one = waiting.pop()
+        folders = set(ecosystem.depends_on(one))
+        for path in filter(ecosystem.telling.fullmatch, one.texts):
+            # A path is relative to the file in a manifest, and to the project in a list of requirements.
+            for start in {"", posixpath.dirname(path)}:
+                named = set(_BESIDE.findall(one.texts[path]))
+                folders |= {one.beside(posixpath.join(start, each)) for each in named}
+        new, found = folders - found, found | folders
+        waiting += [
+            commit.within(each) for each in new if any(is_inside(path, each) for path in one.root.texts)
+        ]
+    return found - {commit.folder}
 
 
 def _has_tests_of_its_own(ecosystem: Ecosystem, commit: Snapshot, inner: Sequence[str]) -> bool:

@@ -17,8 +17,9 @@ from patchgate_runner.formats import text
 _RUN = "cargo test --offline --workspace --no-fail-fast"
 _TESTS = re.compile(r"\bcargo (?:\+\S+ )?(?:hack (?:\S+ )*?)?(?:test|nextest run|llvm-cov|tarpaulin)\b")
 _NEEDS_NIGHTLY = re.compile(
-    r"nightly|unstable|bench|simd|specialization|rustc|^_|doc|fuzz|^(?:release_)?max_level"
+    r"nightly|unstable|bench|simd|specialization|rustc|^_|(?<![a-z])doc(?:s|srs)?(?![a-z])|fuzz|^(?:release_)?max_level"
 )
+_ONLY_DEFAULT = "Only the crate's default features were built and tested."
 # An item under #[cfg(test)] or #[test], closed in the first column.
 _INLINE_TESTS = re.compile(
     rb"^#\[(?:cfg\((?:all\()?test\b.*|test\]\r?)\n(?:#\[.*\n)*(?:pub\S* )?(?:mod|fn) .*\{\r?\n"
@@ -50,20 +51,20 @@ class Rust(Ecosystem):
             [Check(name="cargo", run=_RUN)], _setup, "rust:1", list(ci.job.services) if ci else (), env
         )
         every = [name for name in _features(commits[0]) if all(name in _features(each) for each in commits)]
+        runs = [ci, *(each for each in ci.others if not each.job.is_aside)] if ci else []
+        lines = [each.text for run in runs for each in run.commands if self.starts_tests(each.text)]
+        has_any = any(map(_features, commits))
         plans = []
-        for options in dict.fromkeys(
-            _feature_options(every, [each.text for each in ci.commands] if ci else [])
-        ):
+        for options in dict.fromkeys(_feature_options(every, lines) if has_any else ()):
             check = Check(name="cargo with features", run=f"{_RUN} {options}")
             plans.append(replace(plan, checks=[*plan.checks, check]))
-        caveat = "Only the crate's default features were built and tested." if every else ""
-        return [*plans, replace(plan, caveat=caveat)]
-
-    def depends_on(self, commit: Snapshot) -> list[str]:
-        return [
-            commit.beside(path)
-            for path in re.findall(r'path *= *"(\.\./[^"]*)"', commit.texts.get("Cargo.toml", ""))
-        ]
+        plans.append(replace(plan, caveat=_ONLY_DEFAULT if has_any else ""))
+        if has_any and (bare := [line for line in lines if "--no-default-features" in line]):
+            named = ",".join(_named(bare[0], every))
+            run = f"{_RUN} --no-default-features{f' --features={named}' if named else ''}"
+            check = Check(name="cargo without default features", run=run)
+            plans.insert(0, replace(plans[0], checks=[*plans[0].checks, check], caveat=""))
+        return plans
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
         # A documentation test is named by its file and item, of which a filter can hold one.
@@ -96,18 +97,37 @@ def _features(commit: Snapshot) -> list[str]:
     members = [str(each).partition("*")[0] for each in at(root, "workspace", "members") or ()]
     paths = ["Cargo.toml", *(path for path in commit.texts if path.startswith(tuple(members)))]
     tables = (at(commit.table(path, tomllib.loads), "features") for path in paths)
-    return sorted({name for table in tables if isinstance(table, dict) for name in table} - {"default"})
+    names = {name for table in tables if isinstance(table, dict) for name in table}
+    for path in paths:
+        # An optional dependency is a feature, unless a feature names it with `dep:`.
+        needed = at(commit.table(path, tomllib.loads), "dependencies")
+        optional = (
+            [name for name in needed if at(needed, name, "optional")] if isinstance(needed, dict) else []
+        )
+        names |= {name for name in optional if f'"dep:{name}"' not in commit.texts[path]}
+    return sorted(names - {"default"})
+
+
+def _named(line: str, every: Sequence[str]) -> list[str]:
+    lists = re.findall(r"""(?:--features|-F)[= ](?:"([^"]*)"|'([^']*)'|(\S+))""", line)
+    names = (name for listed in lists for name in re.split("[, ]", "".join(listed)))
+    return [
+        name for name in names if (found := re.fullmatch(r"(?:[\w-]+/)?(.+)", name)) and found[1] in every
+    ]
 
 
 def _feature_options(every: Sequence[str], commands: Sequence[str]) -> Iterator[str]:
     """The features that CI tests, all at once. Then those that a stable compiler is likely to build."""
     named: list[str] = []
-    for line in filter(_TESTS.search, commands):
+    if any("--all-features" in line for line in commands):
+        # As a flag, it also takes a feature that the change adds.
+        yield "--all-features"
+    for line in commands:
         left_out = ",".join(re.findall(r"--(?:exclude-features|skip)[= ](\S+)", line)).split(",")
         if re.search(r"--(?:all-features|feature-powerset|each-feature)", line):
             named += [name for name in every if name not in left_out]
-        for listed in re.findall(r"""(?:--features|-F)[= ](?:"([^"]*)"|'([^']*)'|(\S+))""", line):
-            named += [name for name in re.split("[, ]", "".join(listed)) if name in every]
-    for names in (named, [name for name in named or every if not _NEEDS_NIGHTLY.search(name)]):
+        named += _named(line, every)
+    stable = [name for name in named or every if not _NEEDS_NIGHTLY.search(name)]
+    for names in (named if not any("--all-features" in line for line in commands) else [], stable):
         if names:
             yield f"--features={','.join(sorted(set(names)))}"

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from posixpath import dirname
 from typing import Literal
@@ -13,10 +14,16 @@ from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.matching import family
 from patchgate_runner.core.results import Results, merged
 from patchgate_runner.ecosystems.base import PROBES, Ecosystem, Plan, Selection, command, probe
-from patchgate_runner.ecosystems.ci import CiRun
+from patchgate_runner.ecosystems.ci import CiRun, runs_in, testing
 from patchgate_runner.ecosystems.python import install
 from patchgate_runner.ecosystems.python.doctests import with_doctests_of
-from patchgate_runner.ecosystems.python.invocation import PYTEST, Invocation, invocation, starts_tests
+from patchgate_runner.ecosystems.python.invocation import (
+    PYTEST,
+    Invocation,
+    invocation,
+    starts_tests,
+    with_other_jobs,
+)
 from patchgate_runner.ecosystems.python.needs import needs_of, plugins_for, pyproject
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats import events, text
@@ -77,10 +84,19 @@ class Python(Ecosystem):
             plans.append(Plan([Check(name="unittest", run=run)], services=services, env=env))
             if not ci:
                 return plans
-        first = partial(_plan, commits, ci, (stated or _guessed(commits)).run, services=services, env=env)
-        plans += [first(how="locked"), first(how="without git"), first(how="resolved")]
+        first = partial(_plan, commits, ci, stated or _guessed(commits), services=services, env=env)
+        as_in_ci = [first(how="locked"), first(how="without git"), first(how="resolved")]
+        if ci and (every := with_other_jobs(commits, ci)) and (whole := invocation(commits, every)):
+            more = every.service_variables | whole.env
+            plans.append(_plan(commits, every, whole, how="locked", services=[*every.job.services], env=more))
+            note = "The tests of CI's other jobs were left out, since they do not all pass here."
+            as_in_ci = [replace(each, caveat=f"{each.caveat} {note}".strip()) for each in as_in_ci]
         wanted = services or _services(commit)
-        return [*plans, _plan(commits, None, _guessed(commits).run, how="guessed", services=wanted, env=env)]
+        return [
+            *plans,
+            *as_in_ci,
+            _plan(commits, None, _guessed(commits), how="guessed", services=wanted, env=env),
+        ]
 
     def probes(self, check: CheckSpec, selection: Selection) -> dict[str, str]:
         whole = selection is None or any(not (test.file or test.name) for test in selection)
@@ -109,12 +125,13 @@ class Python(Ecosystem):
 def _plan(
     commits: Sequence[Snapshot],
     ci: CiRun | None,
-    run: str,
+    stated: Invocation,
     *,
     how: Literal["locked", "without git", "resolved", "guessed"],
     services: Sequence[str],
     env: Mapping[str, str],
 ) -> Plan:
+    run = stated.run
     commands, is_pytest = [each.text for each in ci.commands] if ci else [], PYTEST in run
     versions = ci.versions("python-version", "python", "python_version", "py") if ci else []
     if how != "guessed" and not any(re.fullmatch(r"3\.\d+", version) for version in versions):
@@ -124,7 +141,9 @@ def _plan(
         versions = re.findall(r"Language :: Python :: (3\.\d+)", manifests)
 
     def setup(commit: Snapshot) -> list[str]:
-        needs = needs_of(commit, commands)
+        # What CI installs is a declaration like any other, so each commit's own counts.
+        own = testing(runs_in(commit.root), commit.folder, starts_tests) if ci else None
+        needs = needs_of(commit, [*commands, *(each.text for each in own.commands)] if own else commands)
         needs.packages += ["pytest", *plugins_for(commit)] if is_pytest else []
         # Older projects take these for granted.
         needs.packages += ["pip", "setuptools"] if how == "guessed" else []
@@ -147,7 +166,11 @@ def _plan(
         if how == "without git"
         else ""
     )
-    return Plan([check], setup, _image(commits[0], versions), services, env, caveat)
+    named = {
+        f"{check.name} with {' '.join(map('='.join, each.items()))}"[:60]: each for each in stated.variants
+    }
+    again = [check.model_copy(update={"name": name, "env": each}) for name, each in named.items()]
+    return Plan([check, *again], setup, _image(commits[0], versions), services, env, caveat)
 
 
 def _image(commit: Snapshot, versions: Sequence[str]) -> str | None:

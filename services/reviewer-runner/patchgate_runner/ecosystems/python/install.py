@@ -7,10 +7,11 @@ import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from patchgate_runner.ecosystems.python.needs import Needs, groups_of, name_in, pyproject
+from patchgate_runner.ecosystems.python.needs import Needs, from_poetry, groups_of, name_in, pyproject
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
@@ -61,19 +62,25 @@ def synced(commit: Snapshot, needs: Needs, *, without_git: bool) -> list[str] | 
     if not (lock and lock.endswith("uv.lock")):
         return None
     text = commit.texts.get("uv.lock") or commit.root.texts.get("uv.lock", "")
-    locked = set(re.findall(r'^name = "(.+)"', text, re.MULTILINE))
+    locked: dict[str, list[str]] = {}
+    for name, version in re.findall(r'^name = "(.+)"\n(?:version = "(.+)")?', text, re.MULTILINE):
+        locked.setdefault(name, []).append(version)
     from_git = (
         re.findall(r'^name = "(.+)"\n.*\nsource = \{ git = ', text, re.MULTILINE) if without_git else []
     )
-    if not {name_in(each) for each in declared(commit)} - {None} <= locked:
-        return None
+    for each in declared(commit):
+        if name := name_in(each):
+            allowed = Requirement(each).specifier
+            if not any(not had or allowed.contains(had, prereleases=True) for had in locked.get(name, ())):
+                return None
     options = [
+        *(["--all-packages"] if needs.members else []),
         *(f"--extra={name}" for name in needs.extras),
         *(f"--group={name}" for name in needs.groups),
         *(f"--no-install-package={name}" for name in from_git),
     ]
     sync = shlex.join(["uv", "sync", "-q", "--frozen", "--no-default-groups", "-p", ".venv", *options])
-    more = Needs(files=needs.files, packages=needs.packages)
+    more = Needs(files=needs.files, packages=needs.packages, constraints=needs.constraints)
     return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" {sync}', *_added(commit, _lines(more), None)]
 
 
@@ -90,7 +97,7 @@ def resolved(commit: Snapshot, needs: Needs, *, with_lock: bool) -> list[str]:
     elif at(pyproject(commit), "project"):
         options += ["-r", "pyproject.toml", *(f"--extra={name}" for name in needs.extras)]
     elif table := at(pyproject(commit), "tool", "poetry", "dependencies"):
-        lines += [name for name in table if name != "python"]
+        lines += from_poetry(table)
     return _added(commit, lines, lock_of(commit) if with_lock else None, options)
 
 
@@ -125,7 +132,12 @@ def neighbours(commit: Snapshot) -> dict[str, str]:
 
 
 def _lines(needs: Needs) -> list[str]:
-    return [*(f"-r {path}" for path in needs.files), *needs.packages]
+    return [
+        *(f"-r {path}" for path in needs.files),
+        *(f"-c {path}" for path in needs.constraints),
+        *(f"-e {folder}/" for folder in needs.members),
+        *needs.packages,
+    ]
 
 
 def _added(

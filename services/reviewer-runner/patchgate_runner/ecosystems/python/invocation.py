@@ -4,8 +4,9 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from patchgate_runner.core.projects import is_inside
 from patchgate_runner.ecosystems.ci import CiRun, Command, assignments, plain_variables
 from patchgate_runner.ecosystems.python.needs import pyproject, tox_setting
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
@@ -20,6 +21,7 @@ _STARTS = re.compile(
 DELEGATES = re.compile(
     r"(?<![\w.-])(?:tox|nox|hatch (?:run|test)|pdm (?:run )?test|poe \w*test|just \w*test)(?!\S)"
 )
+_MOST_VARIANTS = 2
 _PREPARES = re.compile(r"\balembic upgrade|\bpython3? (?!-|setup\.py)\S+\.py")
 # The options that say which tests run, and how they are found. The rest report, stop early or add workers.
 _KEPT = re.compile(
@@ -35,6 +37,8 @@ _TAKES_A_VALUE = re.compile(
 class Invocation:
     run: str
     env: dict[str, str] = field(default_factory=dict)
+    # The other variables that CI runs the same tests with.
+    variants: Sequence[dict[str, str]] = ()
 
 
 def starts_tests(text: str) -> bool:
@@ -63,7 +67,28 @@ def invocation(commits: Sequence[Snapshot], ci: CiRun | None) -> Invocation | No
     # Several runs share out one suite among them.
     run = runs[0] if len(set(runs)) == 1 or PYTEST not in runs[0] else PYTEST
     before = _preparations(ci.commands, tests[0]) if ci and tests and "postgres" in ci.job.services else []
-    return Invocation(" && ".join([*before, run]), env | plain_variables(assignments(direct[0])))
+    env |= tests[0].variables if tests else {}
+    env |= plain_variables(assignments(direct[0]))
+    same = [each for each in tests if _STARTS.search(each.text) and _normalised(each.text, commits) == run]
+    others_set = (tuple(sorted(each.variables.items() - env.items())) for each in same)
+    variants = [dict(each) for each in dict.fromkeys(others_set) if each][:_MOST_VARIANTS]
+    return Invocation(" && ".join([*before, run]), env, variants)
+
+
+def with_other_jobs(commits: Sequence[Snapshot], ci: CiRun) -> CiRun | None:
+    """All the jobs as one, if the others run tests in folders that the first leaves out."""
+
+    def folders(run: CiRun) -> set[str]:
+        lines = (each.text for each in run.commands if starts_tests(each.text) and _STARTS.search(each.text))
+        given = (word for line in lines for word in words(_normalised(line, commits).removeprefix(PYTEST)))
+        return {posixpath.normpath(word) for word in given if commits[0].has(word)}
+
+    joined, own = ci, folders(ci)
+    for other in ci.others if own else ():
+        more = [path for path in folders(other) if not any(is_inside(path, each) for each in own)]
+        if more and (not other.job.is_aside or "integration" in other.job.name):
+            joined = replace(joined.with_services_of(other), commands=[*joined.commands, *other.commands])
+    return joined if joined is not ci else None
 
 
 def _in_task_runners(commit: Snapshot) -> Iterator[str]:

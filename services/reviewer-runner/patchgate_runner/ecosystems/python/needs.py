@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -41,6 +42,9 @@ class Needs:
     groups: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    # The folders of a workspace's members, where all of them are wanted.
+    members: list[str] = field(default_factory=list)
 
 
 def pyproject(commit: Snapshot) -> dict[str, Any]:
@@ -71,7 +75,7 @@ def groups_of(commit: Snapshot) -> dict[str, list[str] | None]:
     poetry.setdefault("dev", at(tool, "poetry", "dev-dependencies"))
     pdm = at(tool, "pdm", "dev-dependencies")
     groups: dict[str, list[str] | None] = {
-        name: _from_poetry(table) for name, table in poetry.items() if table
+        name: from_poetry(table) for name, table in poetry.items() if table
     }
     groups |= {name: _texts(pdm[name]) for name in _keys(pdm)}
     if legacy := _texts(at(tool, "uv", "dev-dependencies")):
@@ -94,6 +98,7 @@ def needs_of(commit: Snapshot, commands: Sequence[str]) -> Needs:
     found.extras += [name for name in _FOR_TESTS if name in extras]
     found.groups += [name for name in _FOR_TESTS if name in groups]
     found.files = [path for path in found.files if path in commit.paths]
+    found.constraints = [path for path in found.constraints if path in commit.paths]
     found.extras = [
         name for name in found.extras if canonicalize_name(name) in map(canonicalize_name, extras)
     ]
@@ -148,6 +153,12 @@ def _from_command(command: str, commit: Snapshot, found: Needs) -> None:
     ):
         extras, groups = extras_of(commit), groups_of(commit)
         found.extras += _values(tool[2], "--extras?", "-E") + (extras if "--all-extras" in tool[2] else [])
+        if "--all-packages" in tool[2]:
+            patterns = _texts(at(pyproject(commit), "tool", "uv", "workspace", "members"))
+            folders = (
+                path.removesuffix("/pyproject.toml") for path in commit.texts if "/pyproject.toml" in path
+            )
+            found.members += [each for each in folders if any(fnmatchcase(each, glob) for glob in patterns)]
         named = _values(tool[2], "--group", "--only-group", "--with", "--only", "-d?G")
         if "--all-groups" in tool[2] or ":all" in named:
             named += [*groups, *(extras if ":all" in named else ())]
@@ -161,13 +172,14 @@ def _from_command(command: str, commit: Snapshot, found: Needs) -> None:
 def _from_pip(arguments: Iterable[str], commit: Snapshot, found: Needs) -> None:
     remaining = iter(arguments)
     for word in remaining:
-        if option := re.fullmatch(r"(-r|--requirement|--group)=?(.*)", word):
+        if option := re.fullmatch(r"(-r|--requirement|--group|-c|--constraints?)=?(.*)", word):
             value = (option[2] or next(remaining, "")).replace("{toxinidir}/", "").replace("{tox_root}/", "")
-            (found.groups if option[1] == "--group" else found.files).append(posixpath.normpath(value))
+            into = {"g": found.groups, "r": found.files, "c": found.constraints}[option[1].lstrip("-")[0]]
+            into.append(posixpath.normpath(value))
         elif own := re.fullmatch(r"(?:-e ?)?\./?\[(.*)\]", word):
             found.extras += re.split(r" *, *", own[1])
         elif re.fullmatch(
-            r"-[cfitpb]|--(?:constraint|(?:extra-)?index(?:-url)?|find-links|python|target|\S+-binary)", word
+            r"-[fitpb]|--(?:(?:extra-)?index(?:-url)?|find-links|python|target|\S+-binary)", word
         ):
             # What follows an index of its own must not be asked of the public one.
             if "index" in word or word == "-i":
@@ -200,21 +212,27 @@ def _from_hatch(commit: Snapshot, found: Needs, ci: str) -> None:
         found.groups += _texts(at(table, "dependency-groups"))
 
 
-def _from_poetry(table: Any) -> list[str]:
-    """By name, where the lock file gives the version. One with a path or a source is for Poetry itself."""
+def from_poetry(table: Any) -> list[str]:
+    """As standard requirements. One with a path or a source is for Poetry itself."""
 
     def requirement(name: str, value: Any) -> Iterator[str]:
         version = value if isinstance(value, str) else str(at(value, "version") or "")
         extras = ",".join(_texts(at(value, "extras")))
-        least = re.match(r"[\^~]=?(\d[\d.]*\d|\d)", version)
         if not (isinstance(value, dict) and {"path", "git", "url", "source"} & value.keys()):
-            yield (
-                name
-                + (f"[{extras}]" if extras else "")
-                + (f">={least[1]}" if least and not at(value, "python") else "")
-            )
+            plain = name + (f"[{extras}]" if extras else "")
+            bounded = plain + _bounds(version.replace(" ", ""))
+            yield bounded if name_in(bounded) and not at(value, "python") else plain
 
     return [text for name in _keys(table) if name != "python" for text in requirement(name, table[name])]
+
+
+def _bounds(version: str) -> str:
+    """Poetry's `^1.2`, `~1.2` and bare `1.2`. Any other is standard already."""
+    if found := re.fullmatch(r"([\^~])(\d{1,9}(?:\.\d{1,9})*)", version):
+        parts = found[2].split(".")
+        first = next((index for index, part in enumerate(parts) if int(part)), len(parts) - 1)
+        return f">={found[2]},=={'.'.join(parts[: first + 1 if found[1] == '^' else 2])}.*"
+    return f"=={version}" if version[:1].isdigit() else version
 
 
 def _values(arguments: str, *options: str) -> list[str]:

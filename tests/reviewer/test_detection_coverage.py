@@ -1,0 +1,130 @@
+"""Detection leaves out nothing that CI would run or install."""
+
+import pytest
+
+from patchgate_runner.ecosystems import detection
+from tests.reviewer.test_detection import PACKAGE, PYTEST, detected, projects, snapshot, workflow
+
+TEST = "def test_a(): pass"
+SUITES = {"tests/unit/test_a.py": TEST, "tests/slow/test_b.py": TEST, "pyproject.toml": PACKAGE}
+CRATE = '[package]\nname = "shop"\n'
+
+
+def first_plan(base, head):
+    [found] = detection.detect(snapshot(base), snapshot(head))
+    plan = found.plans[0]
+    return plan, "\n".join(found.setup(plan, snapshot(head)))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"app/requirements.txt": "-e ../base\n", "app/test_a.py": TEST, "base/setup.py": ""},
+        {
+            "app/pyproject.toml": '[tool.poetry.dependencies]\nmid = {path = "../mid"}\n',
+            "app/test_a.py": TEST,
+            "mid/pyproject.toml": '[tool.poetry.dependencies]\nbase = {path = "../base"}\n',
+        },
+        {
+            "app/Cargo.toml": CRATE + '[dependencies]\nmid = {path = "../mid"}\n',
+            "mid/Cargo.toml": CRATE + '[dependencies]\nbase = {path = "../base"}\n',
+        },
+    ],
+)
+def test_a_change_affects_what_is_built_from_it_however_indirectly(files):
+    found = projects(files | {"base/Cargo.toml": CRATE, "other/Cargo.toml": CRATE})
+
+    assert "app" in [each.folder for each in detection.affected(found, ["base/code"])]
+    assert "app" not in [each.folder for each in detection.affected(found, ["other/code"])]
+
+
+def test_a_suite_that_a_matrix_shares_out_runs_whole():
+    job = "    strategy: {matrix: {suite: [unit, slow]}}\n"
+    [check] = detected(SUITES | workflow("pytest tests/${{ matrix.suite }}", job=job)).checks
+
+    assert check.run.endswith("--continue-on-collection-errors")
+
+
+def test_the_tests_of_a_second_job_run_too_and_the_review_says_when_they_cannot():
+    [(path, text)] = workflow("pytest tests/unit").items()
+    text += "  integration:\n    services: {cache: {image: redis}}\n    steps: [{run: pytest tests/slow}]\n"
+    [found] = projects(SUITES | {path: text})
+    whole, narrow = found.plans[:2]
+
+    assert (whole.services, "tests/unit" in whole.checks[0].run) == (["redis"], False)
+    assert narrow.checks[0].run.endswith("tests/unit") and "other jobs" in narrow.caveat
+
+
+def test_tests_that_ci_runs_with_two_settings_run_with_both():
+    found = detected(PYTEST | workflow("STORE=memory pytest", "STORE=file pytest"))
+
+    assert [(found.env | check.env)["STORE"] for check in found.checks] == ["memory", "file"]
+
+
+def test_a_variable_that_one_step_keeps_for_the_next_reaches_the_tests():
+    assert detected(PYTEST | workflow('echo "MODE=test" >> $GITHUB_ENV', "pytest")).env == {"MODE": "test"}
+
+
+@pytest.mark.parametrize(
+    ("files", "installed"),
+    [
+        ({"pins.txt": ""} | workflow("pip install -c pins.txt .", "pytest"), "'-c pins.txt'"),
+        (
+            {
+                "pyproject.toml": "[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\n"
+                'a = "1.2"\nb = {version = "^0.3.1", extras = ["mail"]}\nc = "~2.1"\nd = "*"\n'
+            },
+            "a==1.2 'b[mail]>=0.3.1,==0.3.*' 'c>=2.1,==2.1.*' d",
+        ),
+        (
+            {
+                "pyproject.toml": PACKAGE + 'dependencies = ["six<1.1"]\n',
+                "uv.lock": '[[package]]\nname = "six"\nversion = "1.16.0"\n',
+            },
+            "uv pip compile",
+        ),
+        (
+            {"pyproject.toml": PACKAGE + '[tool.uv.workspace]\nmembers = ["libs/*"]\n', "uv.lock": ""}
+            | {"libs/core/pyproject.toml": PACKAGE}
+            | workflow("uv sync --all-packages", "uv run pytest"),
+            "--all-packages",
+        ),
+    ],
+)
+def test_setup_honours_every_bound_that_the_project_states(files, installed):
+    assert installed in "\n".join(detected(PYTEST | files).setup)
+
+
+def test_a_change_gets_the_packages_and_services_that_it_adds_to_ci_but_not_its_test_command():
+    job = "    services: {cache: {image: redis}}\n"
+    head = (
+        SUITES
+        | {"more.txt": ""}
+        | workflow("pip install freezegun -r more.txt", "pytest tests/unit", job=job)
+    )
+    plan, setup = first_plan(SUITES | workflow("pytest"), head)
+
+    assert "'-r more.txt' freezegun" in setup and plan.services == ["redis"]
+    assert "tests/unit" not in plan.checks[0].run
+
+
+@pytest.mark.parametrize(
+    ("manifest", "command", "option"),
+    [
+        ("[features]\nstd = []\n", "--no-default-features", "--no-default-features"),
+        ('[dependencies]\nserde = {version = "1", optional = true}\n', "--all-features", "--all-features"),
+        ("[features]\ndocx = []\n", "--features shop/docx", "--features=shop/docx"),
+        ("[features]\ndocx = []\ndocs = []\n", "", "--features=docx"),
+    ],
+)
+def test_a_crate_is_tested_with_the_features_that_ci_gives_it(manifest, command, option):
+    found = detected({"Cargo.toml": CRATE + manifest} | workflow(f"cargo test {command}"))
+
+    assert found.checks[-1].run.endswith(option)
+
+
+def test_a_feature_that_the_change_adds_is_built():
+    base = {"Cargo.toml": CRATE} | workflow("cargo test --all-features")
+    plan, _ = first_plan(base, base | {"Cargo.toml": CRATE + "[features]\nnew = []\n"})
+
+    assert plan.checks[-1].run.endswith("--all-features")
