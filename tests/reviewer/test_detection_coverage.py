@@ -66,6 +66,13 @@ def test_a_variable_that_one_step_keeps_for_the_next_reaches_the_tests():
 
 
 @pytest.mark.parametrize(
+    "step", ["{if: matrix.free, run: echo GIL=0 >> $GITHUB_ENV}", "test $FREE && echo GIL=0 >> $GITHUB_ENV"]
+)
+def test_a_variable_that_is_kept_only_under_a_condition_is_not_set(step):
+    assert detected(PYTEST | workflow(step, "pytest")).env == {}
+
+
+@pytest.mark.parametrize(
     ("files", "installed"),
     [
         ({"pins.txt": ""} | workflow("pip install -c pins.txt .", "pytest"), "'-c pins.txt'"),

@@ -35,6 +35,7 @@ class Step:
     run: str
     folder: str
     env: Mapping[str, str]
+    is_conditional: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,11 @@ def _job(
         services |= {kind: {} for kind, sign in _SERVICES.items() if sign.search(_text(step.get("uses")))}
         for run in _each_way(_text(step.get("run")), choices, known):
             where = posixpath.normpath(_filled(_text(step.get("working-directory") or folder), known) or ".")
-            steps.append(Step(run, "" if where == "." else where, env | _variables(step.get("env"), known)))
+            steps.append(
+                Step(
+                    run, "" if where == "." else where, env | _variables(step.get("env"), known), "if" in step
+                )
+            )
             services |= {
                 kind: found for kind, found in _started_by(run, composed, known) if kind not in services
             }

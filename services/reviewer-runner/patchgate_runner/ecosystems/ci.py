@@ -87,7 +87,9 @@ def _commands(job: Job, root: Snapshot) -> Iterator[Command]:
             if moved := re.fullmatch(r"cd ([\w./-]+)", each.text):
                 folder = posixpath.normpath(posixpath.join(folder, moved[1])).removeprefix(".")
             elif kept := re.fullmatch(r'echo (.*?) ?>> ?"?\$\{?GITHUB_ENV\}?"?', each.text):
-                for_later_steps |= assignments(kept[1])
+                # Under a condition, it is for some of the matrix's runs only.
+                if not (step.is_conditional or re.search(r"\b(?:if|case)\b|&&|\|\|", step.run)):
+                    for_later_steps |= assignments(kept[1])
             elif each.text.startswith("export "):
                 env |= assignments(each.text.removeprefix("export "))
             else:
