@@ -71,16 +71,16 @@ def test_a_project_without_dependencies_needs_no_setup(files, command):
             PYTEST | {"pyproject.toml": "[tool.pdm.dev-dependencies]\ntest = ['six']", "pdm.lock": ""},
             "pdm.lock",
         ),
-        (PYTEST | {"pyproject.toml": "[tool.hatch.envs.test]\ndependencies = ['six']"}, "six pytest"),
+        (PYTEST | {"pyproject.toml": "[tool.hatch.envs.test]\ndependencies = ['six']"}, "six==1.0 pytest"),
         (PYTEST | {"tox.ini": "[testenv]\ndeps =\n  old: six<1\n  !old: attrs\n"}, "'-e .' attrs pytest"),
-        (PYTEST | {"noxfile.py": "def tests(session):\n    session.install('six')\n"}, "six pytest"),
+        (PYTEST | {"noxfile.py": "def tests(session):\n    session.install('six')\n"}, "six==1.0 pytest"),
         (PYTEST | {"pytest.ini": "[pytest]\naddopts = --cov"}, "pytest pytest-cov"),
         (PYTEST | {"uv.lock": ""}, "uv sync -q --frozen"),
         (PYTEST | {"uv.lock": "", "pyproject.toml": PACKAGE + "dependencies = ['new']"}, "uv pip compile"),
         (
             PYTEST
             | workflow("pip install tox 'six==1.0' --index-url https://private.example secret", "pytest"),
-            "six pytest",
+            "six==1.0 pytest",
         ),
         (PYTEST | {"pyproject.toml": "[[tool.poetry.source]]\nname = 'private'"}, "poetry install"),
         (

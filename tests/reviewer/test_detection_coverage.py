@@ -135,3 +135,19 @@ def test_a_feature_that_the_change_adds_is_built():
     plan, _ = first_plan(base, base | {"Cargo.toml": CRATE + "[features]\nnew = []\n"})
 
     assert plan.checks[-1].run.endswith("--all-features")
+
+
+def test_the_newest_version_that_ci_pins_is_tried_first_and_then_the_projects_own_bounds():
+    job = "    strategy: {matrix: {client: [5, 10, 8]}}\n"
+    files = PYTEST | workflow("pip install redis==${{ matrix.client }}", "pytest", job=job)
+    [found] = projects(files)
+    first, *_, last = ("\n".join(found.setup(plan, snapshot(files))) for plan in found.plans[:-1])
+
+    assert " redis==10 " in first and " redis " in last
+
+
+def test_a_change_may_move_a_pin_of_cis():
+    base, head = (PYTEST | workflow(f"pip install redis=={version}", "pytest") for version in (5, 6))
+    _, setup = first_plan(base, head)
+
+    assert "redis==6" in setup and "redis==5" not in setup

@@ -142,6 +142,9 @@ def _choices(matrix: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _usual(values: list[str]) -> str:
+    """Of versions, the newest."""
+    if all(re.fullmatch(r"\d{1,9}(?:\.\d{1,9})*", value) for value in values):
+        return max(values, key=lambda value: [*map(int, value.split("."))])
     return next((value for value in values if not _OTHER_SYSTEM.search(value)), values[0])
 
 

@@ -24,7 +24,7 @@ from patchgate_runner.ecosystems.python.invocation import (
     starts_tests,
     with_other_jobs,
 )
-from patchgate_runner.ecosystems.python.needs import needs_of, plugins_for, pyproject
+from patchgate_runner.ecosystems.python.needs import needs_of, plugins_for, pyproject, unpinned
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats import events, text
 
@@ -144,6 +144,9 @@ def _plan(
         # What CI installs is a declaration like any other, so each commit's own counts.
         own = testing(runs_in(commit.root), commit.folder, starts_tests) if ci else None
         needs = needs_of(commit, [*commands, *(each.text for each in own.commands)] if own else commands)
+        if how != "locked":
+            # A pin may suit only another Python than this machine has.
+            needs.packages = [*map(unpinned, needs.packages)]
         needs.packages += ["pytest", *plugins_for(commit)] if is_pytest else []
         # Older projects take these for granted.
         needs.packages += ["pip", "setuptools"] if how == "guessed" else []

@@ -86,8 +86,6 @@ def groups_of(commit: Snapshot) -> dict[str, list[str] | None]:
 def needs_of(commit: Snapshot, commands: Sequence[str]) -> Needs:
     """`commands` are those of the CI job that tests it. Only what this commit declares is asked for."""
     found, extras, groups = Needs(), extras_of(commit), groups_of(commit)
-    for command in commands:
-        _from_command(command, commit, found)
     _from_tox(commit, found)
     _from_hatch(commit, found, " ".join(commands))
     for session in re.findall(
@@ -95,6 +93,8 @@ def needs_of(commit: Snapshot, commands: Sequence[str]) -> Needs:
     ):
         for arguments in re.findall(r"session\.install\(([^)]*)\)", session):
             _from_pip(re.findall(r"""["']([^"'{}]+)["']""", arguments), commit, found)
+    for command in commands:
+        _from_command(command, commit, found)
     found.extras += [name for name in _FOR_TESTS if name in extras]
     found.groups += [name for name in _FOR_TESTS if name in groups]
     found.files = [path for path in found.files if path in commit.paths]
@@ -108,6 +108,10 @@ def needs_of(commit: Snapshot, commands: Sequence[str]) -> Needs:
         found.extras += [] if found.groups else [name for name in _FOR_DEVELOPERS if name in extras]
     found.files = found.files or [path for path in commit.paths if _REQUIREMENTS.fullmatch(path)]
     return Needs(*(list(dict.fromkeys(values)) for values in vars(found).values()))
+
+
+def unpinned(requirement: str) -> str:
+    return re.sub(r" *(?:==|~=|<)[^;]*", "", requirement)
 
 
 def plugins_for(commit: Snapshot) -> list[str]:
@@ -190,8 +194,11 @@ def _from_pip(arguments: Iterable[str], commit: Snapshot, found: Needs) -> None:
             and not _TOOLS.fullmatch(name)
             and not re.search(r"@|\.(?:whl|gz|txt)$", word)
         ):
-            # A matrix pins old versions in order to test them. The project's own bounds decide here.
-            found.packages.append(re.sub(r" *(?:==|~=|<)[^;]*", "", word))
+            # Of two mentions, the later is from the commit's own CI.
+            found.packages = [
+                *(each for each in found.packages if name_in(each) != name or ";" in each),
+                word,
+            ]
 
 
 def _from_tox(commit: Snapshot, found: Needs) -> None:
