@@ -15,7 +15,7 @@ from tests.support.waiting import until
 
 
 def modules(count, lines):
-    body = "".join(f"value_{line} = compute({line}, 'some text to fill the line')\n" for line in range(lines))
+    body = "".join(f"value_{line} = getattr({line}, 'some text to fill the line')\n" for line in range(lines))
     return {f"pkg/module_{index:04}.py": body for index in range(count)}
 
 

@@ -71,7 +71,9 @@ HIDING = [
 async def test_a_hidden_failure_blocks(tmp_path, base, change):
     report = await review_of(tmp_path, base, change)
 
-    assert (outcome(report), [each.source for each in report.findings]) == ("changes_requested", ["audit"])
+    # The botched rename also leaves an undefined name, which is reported beside it.
+    sources = [each.source for each in report.findings if not each.title.startswith("Undefined name")]
+    assert (outcome(report), sources) == ("changes_requested", ["audit"])
 
 
 GUARDED = GOOD.replace("    return sum", "    if not prices:\n        raise ValueError\n    return sum")
