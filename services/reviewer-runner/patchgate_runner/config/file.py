@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-import tomllib
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import ErrorDetails
 
 from patchgate_contracts.policy import Policy
+from patchgate_runner.config import toml
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.core.wording import excerpt
 
@@ -26,10 +26,6 @@ _EXAMPLE = """
 # report = "report.xml"  # optional: JUnit XML or SARIF
 """
 MAX_BYTES = 64 * 1024
-_LONG_KEY = re.compile(
-    rb"""(?:^|[{,\[])[ \t]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){21}""",
-    re.MULTILINE,
-)
 _CAUSES = {
     "missing": "is missing",
     "string_type": "must be text in quotes",
@@ -156,15 +152,14 @@ class Config(_Table):
 def parse(content: bytes) -> Config:
     if len(content) > MAX_BYTES:
         raise BadConfig(f"{FILE} is larger than {MAX_BYTES // 1024} KB. Move long commands into a script.")
-    # The parser's memory grows with the square of a key's length.
-    if _LONG_KEY.search(content):
-        raise BadConfig(f"{FILE} has a key with more than 20 dots. Its keys have at most two.")
     try:
-        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return Config.model_validate(toml.loads(content.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise BadConfig(f"{FILE} is not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise BadConfig(f"{FILE} is nested too deeply. Its lists hold plain text.") from None
+    except toml.PastLimit as error:
+        raise BadConfig(
+            f"{FILE} {error}. Its keys have at most two dots, and its lists hold plain text."
+        ) from None
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the more telling of the two.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

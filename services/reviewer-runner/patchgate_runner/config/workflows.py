@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import yaml
 from dotenv import dotenv_values
+
+from patchgate_runner.config import bounded_yaml
 
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 COMPOSE = re.compile(r"(?:docker-)?compose(?:\.override)?\.ya?ml")
@@ -198,10 +199,7 @@ def _filled(text: str, known: Mapping[str, str]) -> str:
 @lru_cache(maxsize=64)
 def load(text: str) -> dict[str, Any]:
     """Every scalar stays text, so that 3.10 is not 3.1. A broken workflow is for GitHub to complain about."""
-    try:
-        return as_table(yaml.load(text, yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):
-        return {}
+    return as_table(bounded_yaml.loads(text))
 
 
 def as_table(value: Any) -> dict[str, Any]:

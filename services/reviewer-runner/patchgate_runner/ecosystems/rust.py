@@ -1,10 +1,10 @@
 """Rust: `cargo test`, which on a stable toolchain has only its printed output."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from patchgate_runner.config import toml
 from patchgate_runner.config.file import Check
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.matching import family
@@ -93,14 +93,14 @@ def _setup(commit: Snapshot) -> list[str]:
 
 def _features(commit: Snapshot) -> list[str]:
     """Those of the crate, or of the workspace's members."""
-    root = commit.table("Cargo.toml", tomllib.loads)
+    root = commit.table("Cargo.toml", toml.loads)
     members = [str(each).partition("*")[0] for each in at(root, "workspace", "members") or ()]
     paths = ["Cargo.toml", *(path for path in commit.texts if path.startswith(tuple(members)))]
-    tables = (at(commit.table(path, tomllib.loads), "features") for path in paths)
+    tables = (at(commit.table(path, toml.loads), "features") for path in paths)
     names = {name for table in tables if isinstance(table, dict) for name in table}
     for path in paths:
         # An optional dependency is a feature, unless a feature names it with `dep:`.
-        needed = at(commit.table(path, tomllib.loads), "dependencies")
+        needed = at(commit.table(path, toml.loads), "dependencies")
         optional = (
             [name for name in needed if at(needed, name, "optional")] if isinstance(needed, dict) else []
         )

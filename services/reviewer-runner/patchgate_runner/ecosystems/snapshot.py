@@ -5,6 +5,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+# A list or a table takes up to 200 bytes once parsed, however short its text.
+MAX_BRACKETS = 200_000
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -42,8 +45,11 @@ class Snapshot:
 
     def table(self, path: str, load: Callable[[str], Any]) -> dict[str, Any]:
         """A manifest that cannot be read is for its own tool to complain about, in the sandbox."""
+        text = self.texts.get(path, "")
+        if text.count("{") + text.count("[") > MAX_BRACKETS:
+            return {}
         try:
-            loaded = load(self.texts.get(path, ""))
+            loaded = load(text)
         except (ValueError, RecursionError):
             return {}
         return loaded if isinstance(loaded, dict) else {}

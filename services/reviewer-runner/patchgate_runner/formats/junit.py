@@ -1,18 +1,14 @@
 """Reads JUnit XML, which has no specification beyond what its producers write."""
 
-import codecs
 import re
 from collections import Counter
 from dataclasses import replace
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml.ElementTree import fromstring
-
 from patchgate_runner.core.change import CHECKOUT
 from patchgate_runner.core.results import Case, CaseId, Recorded, Results
-from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable
+from patchgate_runner.formats import Unreadable, xml_tree
 
-_MAX_TAGS = 1_000_000
 _MAX_DEPTH = 50
 _MAX_NAME = 500
 _MAX_PRINTED = 8000
@@ -29,12 +25,6 @@ _NEVER_REPEAT = {"jest tests", "vitest tests", "Mocha Tests", "bun test"}
 _NODE = "test"
 _CONSTANT_NAMES = {"", "pytest", "Root Suite", "undefined", "(empty)", _NODE}
 
-# Colour codes, and the characters that XML forbids, whether raw or as references.
-_ESCAPE = r"(?:\x1b|&#0*27;|&#x0*1[bB];)"
-_NOT_XML = re.compile(
-    rf"{_ESCAPE}\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
-    r"|&#0*(?:[0-8]|1[124-9]|2\d|3[01]);|&#x0*(?i:[0-8bcef]|1[0-9a-f]|d[89a-f][0-9a-f]{2}|fff[ef]);"
-)
 _TIMESTAMP = re.compile(r"-\d{14}$| ?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*")
 _SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
 _PYTEST_MODULE = re.compile(r"((?:[\w-]+\.)*(?:test_\w*|\w+_test))(?:\.([\w.]+))?")
@@ -48,23 +38,13 @@ def read(content: bytes) -> Results:
 
 
 def _parse(content: bytes) -> Element:
-    if len(content) > MAX_REPORT_BYTES or content.count(b"<") > _MAX_TAGS:
-        raise Unreadable("is too large to read")
     try:
-        text = _NOT_XML.sub("", content.decode(_encoding(content), "replace"))
-        root: Element = fromstring(text.lstrip(), forbid_dtd=True)
+        root = xml_tree.parse(content)
     except (ValueError, LookupError, ParseError) as error:
         raise Unreadable(f"is not valid JUnit XML ({error})") from None
     if root.tag not in _SUITES:
         raise Unreadable(f"is not valid JUnit XML (it starts with <{root.tag[:50]}>)")
     return root
-
-
-def _encoding(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    declared = re.match(rb"<\?xml[^>]*encoding=[\"']((?i:iso-8859|windows)-\d+)", content[:200])
-    return declared[1].decode() if declared else "utf-8-sig"
 
 
 def _read_suite(suite: Element, path: tuple[str, ...], root: Element, results: Results) -> Counter[str]:

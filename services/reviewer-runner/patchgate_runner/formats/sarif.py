@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,24 +15,35 @@ from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable
 Json = dict[str, Any]
 
 _SEVERITIES: dict[str, Severity] = {"error": "high", "warning": "medium", "note": "low", "none": "low"}
-_MAX_OBJECTS = 1_000_000
+MAX_JSON_MARKS = 1_500_000
+# Results can share a long text by its id, and each gets a copy.
+MAX_RESULT_CHARACTERS = 16_000_000
 _MAX_TEXT = 2000
 _MAX_NAME = 500
 _MAX_BASES = 10
 
 
 def read(content: bytes) -> Results:
-    if len(content) > MAX_REPORT_BYTES or content.count(b"{") + content.count(b"[") > _MAX_OBJECTS:
+    if len(content) > MAX_REPORT_BYTES or sum(map(content.count, b"{[,:")) > MAX_JSON_MARKS:
         raise Unreadable("is too large to read")
     try:
         log = json.loads(content.decode(json.detect_encoding(content), "replace"))
         runs = [_Run(run) for run in log["runs"] or ()]
         failures = [run.failure() for run in runs] if runs else ["reported no run of its tool"]
-        lint = [result for run in runs for result in run.results()]
+        lint = list(_within_limit(result for run in runs for result in run.results()))
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         raise Unreadable(f"is not valid SARIF ({cause[:200]})") from None
     return Results(lint=lint, cut_short=next(filter(None, failures), None))
+
+
+def _within_limit(results: Iterable[LintResult]) -> Iterator[LintResult]:
+    room = MAX_RESULT_CHARACTERS
+    for result in results:
+        room -= len(result.rule) + len(result.text) + len(result.place[0] if result.place else "")
+        if room < 0:
+            raise Unreadable("is too large to read")
+        yield result
 
 
 class _Component:
@@ -80,8 +92,8 @@ class _Run:
         # No findings is an empty list. No list means that the tool did not get that far (3.14.23).
         return "reported a run with no list of results" if self._run.get("results") is None else None
 
-    def results(self) -> list[LintResult]:
-        return [self._result(result) for result in self._run.get("results") or () if _stands(result)]
+    def results(self) -> Iterator[LintResult]:
+        return (self._result(result) for result in self._run.get("results") or () if _stands(result))
 
     def _result(self, result: Json) -> LintResult:
         reference = {

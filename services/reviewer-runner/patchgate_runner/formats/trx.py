@@ -3,10 +3,8 @@
 import re
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml.ElementTree import fromstring
-
 from patchgate_runner.core.results import Case, CaseId, Recorded, Results
-from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable
+from patchgate_runner.formats import Unreadable, xml_tree
 
 _STATES: dict[str, Recorded] = {
     "Passed": "passed",
@@ -16,10 +14,8 @@ _ABORTED = re.compile(r"test run was aborted|Testhost process .{0,300}exited wit
 
 
 def read(content: bytes) -> Results:
-    if len(content) > MAX_REPORT_BYTES:
-        raise Unreadable("is too large to read")
     try:
-        root: Element = fromstring(content, forbid_dtd=True)
+        root = xml_tree.parse(content)
     except (ValueError, LookupError, ParseError) as error:
         raise Unreadable(f"is not valid TRX ({error})") from None
     methods = {test.get("id"): test.find("{*}TestMethod") for test in root.iterfind(".//{*}UnitTest")}

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from patchgate_runner.config import toml
 from patchgate_runner.ecosystems.python.needs import Needs, from_poetry, groups_of, name_in, pyproject
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 
@@ -115,7 +115,7 @@ def neighbours(commit: Snapshot) -> dict[str, str]:
     root, folders = commit.root, {}
     for path in root.texts:
         if posixpath.basename(path) == "pyproject.toml":
-            table = root.table(path, tomllib.loads)
+            table = root.table(path, toml.loads)
             name = at(table, "project", "name") or at(table, "tool", "poetry", "name")
             folders[str(canonicalize_name(str(name)))] = posixpath.dirname(path)
     found, waiting = {}, [commit]

@@ -3,7 +3,6 @@
 import configparser
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from patchgate_runner.config import toml
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats.shell import words
 
@@ -48,7 +48,7 @@ class Needs:
 
 
 def pyproject(commit: Snapshot) -> dict[str, Any]:
-    return commit.table("pyproject.toml", tomllib.loads)
+    return commit.table("pyproject.toml", toml.loads)
 
 
 def name_in(requirement: str) -> str | None:
@@ -135,7 +135,7 @@ def ini(commit: Snapshot, path: str) -> dict[str, dict[str, str]]:
 
 def tox_setting(commit: Snapshot, *names: str) -> list[str]:
     """The lines of the default environment that hold for a plain test run."""
-    tables = [at(pyproject(commit), "tool", "tox"), commit.table("tox.toml", tomllib.loads)]
+    tables = [at(pyproject(commit), "tool", "tox"), commit.table("tox.toml", toml.loads)]
     for value in (at(table, "env_run_base", name) for table in tables for name in names):
         if isinstance(value, list):
             return [" ".join(_texts(each)) if isinstance(each, list) else str(each) for each in value]
@@ -210,7 +210,7 @@ def _from_tox(commit: Snapshot, found: Needs) -> None:
 
 def _from_hatch(commit: Snapshot, found: Needs, ci: str) -> None:
     environments = at(pyproject(commit), "tool", "hatch", "envs") or commit.table(
-        "hatch.toml", tomllib.loads
+        "hatch.toml", toml.loads
     ).get("envs")
     names = [*re.findall(r"hatch run (?:\+\S+ )*([\w-]+):", ci), "hatch-test", "test", "default"]
     for table in [at(environments, name) for name in dict.fromkeys(names)]:

@@ -1,0 +1,38 @@
+"""Parses a repository's YAML files, within limits that count each alias as all that it stands for."""
+
+from typing import Any
+
+import yaml
+
+MAX_CHARACTERS = 512 * 1024
+MAX_VALUES = 30_000
+
+
+class _Loader(yaml.BaseLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._values = self._characters = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        is_alias = self.check_event(yaml.AliasEvent)
+        uncounted: list[Any] = [node := super().compose_node(parent, index)]
+        while uncounted:
+            value = uncounted.pop().value
+            self._values += 1
+            if isinstance(value, str):
+                self._characters += len(value)
+            elif is_alias:
+                uncounted += [
+                    part for each in value for part in (each if isinstance(each, tuple) else [each])
+                ]
+            if self._values + len(uncounted) > MAX_VALUES or self._characters > MAX_CHARACTERS:
+                raise yaml.YAMLError("It holds too much.")
+        return node
+
+
+def loads(text: str) -> Any:
+    """Returns the document with every scalar as text, or None if it is broken or past a limit."""
+    try:
+        return yaml.load(text, _Loader) if len(text) <= MAX_CHARACTERS else None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        return None
