@@ -40,11 +40,13 @@ def init(
 
     With --verify, exits 3 if reviews with that file would be held.
     """
+    import asyncio
+
     from patchgate.local.repository import Repository
     from patchgate.terminal import printable
     from patchgate_runner.config import file as config
 
-    repository = Repository.at(path)
+    repository = asyncio.run(Repository.at(path))
     if (root := repository.root) is None:
         raise SetupError(f"{repository.git_dir} has no work tree to write to. Name a clone of it.")
     target = root / config.FILE
@@ -65,10 +67,12 @@ def init(
 
 
 def _detected(repository: "Repository", root: Path) -> "Config":
+    import asyncio
+
     from patchgate_runner.ecosystems import detection
     from patchgate_runner.ecosystems.snapshot import Snapshot
 
-    listing = repository.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listing = asyncio.run(repository.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     paths = dict.fromkeys(sorted(name for name in listing.split("\0") if (root / name).is_file()))
     texts = {name: (root / name).read_text("utf-8-sig", "replace") for name in detection.telling_files(paths)}
     commit = Snapshot(paths, texts)

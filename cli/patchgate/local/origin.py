@@ -4,7 +4,6 @@ import asyncio
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from patchgate.local.repository import Repository
@@ -29,9 +28,9 @@ class CloneOrigin:
         return tip
 
     async def submodule(self, submodule: Submodule) -> tuple[GitRepository, "CloneOrigin"]:
-        clones = self._clones_of(submodule)
+        clones = await self._clones_of(submodule)
         for clone in clones:
-            if clone.ask("cat-file", "-t", submodule.commit) == "commit":
+            if await clone.ask("cat-file", "-t", submodule.commit) == "commit":
                 if clone.git_dir not in self.borrowed:
                     folder = Path(tempfile.mkdtemp(dir=self.scratch))
                     self.borrowed[clone.git_dir] = await borrow(clone, folder, submodule.commit)
@@ -43,16 +42,13 @@ class CloneOrigin:
         raise NotAvailable("Your clone has not fetched that. Run `git submodule update --init --recursive`.")
 
     async def large_file(self, pointer: Pointer) -> Path:
-        file = self._large_files / pointer.oid[:2] / pointer.oid[2:4] / pointer.oid
+        storage = await self.clone.ask("config", "--get", "lfs.storage") or "lfs"
+        file = self.clone.common_dir / storage / "objects" / pointer.oid[:2] / pointer.oid[2:4] / pointer.oid
         if not await asyncio.to_thread(pointer.is_held_by, file):
             raise NotAvailable("Your clone has not fetched that. Run `git lfs fetch` for both branches.")
         return file
 
-    @cached_property
-    def _large_files(self) -> Path:
-        return self.clone.common_dir / (self.clone.ask("config", "--get", "lfs.storage") or "lfs") / "objects"
-
-    def _clones_of(self, submodule: Submodule) -> list[Repository]:
+    async def _clones_of(self, submodule: Submodule) -> list[Repository]:
         """Where git keeps it, and then its place in the work tree."""
         places = [(home / "modules", submodule.name) for home in (self.clone.git_dir, self.clone.common_dir)]
         clones = [
@@ -62,7 +58,7 @@ class CloneOrigin:
         ]
         if self.top and (folder := _inside(self.top, submodule.path)) and (folder / ".git").exists():
             with suppress(SetupError):
-                clones.append(Repository.at(folder))
+                clones.append(await Repository.at(folder))
         return clones
 
 

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from patchgate_runtime.errors import SetupError
+from patchgate_runtime.git import GitError, run_git
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk", "develop")
 
@@ -21,36 +21,40 @@ class Repository:
     root: Path | None
 
     @classmethod
-    def at(cls, path: Path) -> Self:
+    async def at(cls, path: Path) -> Self:
         if not shutil.which("git"):
             raise SetupError("git is not installed. Install it, and try again.")
         if not path.exists():
             raise SetupError(f"{path} does not exist. Name a git repository, or use --head for a branch.")
         folder = path if path.is_dir() else path.parent
-        found = _git(folder, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
-        if found.returncode:
-            said = " ".join(found.stderr.removeprefix("fatal: ").split())
-            unknown = said.startswith("not a git repository")
-            raise SetupError(f"{path.absolute()} is not in a git repository. Name one." if unknown else said)
-        git_dir, common_dir = map(Path, found.stdout.splitlines())
-        root = _git(folder, "rev-parse", "--show-toplevel").stdout.removesuffix("\n")
+        try:
+            found = await _git(folder, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+        except GitError as error:
+            said = str(error).removeprefix("git rev-parse failed: ").removeprefix("fatal: ")
+            if said.startswith("not a git repository"):
+                said = f"{path.absolute()} is not in a git repository. Name one."
+            raise SetupError(said) from None
+        git_dir, common_dir = map(Path, found.splitlines())
+        root = await _answer(folder, "rev-parse", "--show-toplevel")
         return cls(git_dir, common_dir, Path(root) if root else None)
 
-    def ask(self, *args: str) -> str:
+    async def ask(self, *args: str) -> str:
         """What git prints, or nothing if it has no answer."""
-        return _git(self.root or self.git_dir, *args).stdout.removesuffix("\n")
+        return await _answer(self.root or self.git_dir, *args)
 
-    def commit(self, ref: str) -> str:
+    async def commit(self, ref: str) -> str:
         """A branch wins over a tag of the same name, which git itself would choose."""
         for name in (f"refs/heads/{ref}", f"refs/remotes/{ref}", ref):
-            found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+            found = await self.ask(
+                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+            )
             # Git also answers for ranges and exclusions, such as ^main.
             if found.isalnum():
                 return found
         return ""
 
-    def required_commit(self, ref: str, option: str) -> str:
-        if commit := self.commit(ref):
+    async def required_commit(self, ref: str, option: str) -> str:
+        if commit := await self.commit(ref):
             return commit
         if ".." in ref:
             raise SetupError(f"{option} {ref} is a range. Give its two ends as --base and --head.")
@@ -59,51 +63,64 @@ class Repository:
                 "This repository has no commit yet. Commit what the change should be compared to."
             )
         hint = (
-            f"Did you mean origin/{ref}?" if self.commit(f"origin/{ref}") else "Name a branch, tag or commit."
+            f"Did you mean origin/{ref}?"
+            if await self.commit(f"origin/{ref}")
+            else "Name a branch, tag or commit."
         )
         raise SetupError(f"{option} {ref} names no commit in {self.root or self.git_dir}. {hint}")
 
-    def default_base(self, head: str) -> str:
+    async def default_base(self, head: str) -> str:
         """The default branch: the remote's or the local one, whichever the head has less to add to."""
-        name = next((name for name in _USUAL_BASES if self.commit(name)), None)
-        if name is None:
+        for name in _USUAL_BASES:
+            if await self.commit(name):
+                break
+        else:
             raise SetupError("There is no main or master branch to compare with. Name the base with --base.")
         if name == "origin/HEAD":
-            name = self.ask("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/") or name
+            target = await self.ask("symbolic-ref", "refs/remotes/origin/HEAD")
+            name = target.removeprefix("refs/remotes/") or name
         local = name.removeprefix("origin/")
-        if local == name or self.commit(local) in ("", head):
+        if local == name or await self.commit(local) in ("", head):
             return name
-        return min(
-            (name, local),
-            key=lambda base: int(self.ask("rev-list", "--count", f"{self.commit(base)}..{head}", "--")),
-        )
+        ahead = {
+            base: int(await self.ask("rev-list", "--count", f"{await self.commit(base)}..{head}", "--"))
+            for base in (name, local)
+        }
+        return min(ahead, key=ahead.__getitem__)
 
-    def uncommitted(self) -> dict[str, bool]:
+    async def uncommitted(self) -> dict[str, bool]:
         """Each path that may differ from HEAD, and whether git would still keep it."""
         if self.root is None:
             return {}
         # `git status` would run the user's content filters on the files.
-        keys = self.ask("config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$")
+        keys = await self.ask(
+            "config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$"
+        )
         unfiltered = [word for key in keys.splitlines() for word in ("-c", f"{key}=")]
         options = "--porcelain -z --no-renames --untracked-files=all --ignore-submodules=dirty"
-        status = _git(self.root, *unfiltered, "status", *options.split())
-        if status.returncode:
-            raise SetupError(f"git status failed: {status.stderr.strip()}")
+        try:
+            status = await _git(self.root, *unfiltered, "status", *options.split())
+        except GitError as error:
+            raise SetupError(str(error)) from None
         # An untracked entry follows the staged deletion of the same path. A folder is another repository.
-        entries = [entry for entry in status.stdout.split("\0") if entry and not entry.endswith("/")]
+        entries = [entry for entry in status.split("\0") if entry and not entry.endswith("/")]
         return {entry[3:]: entry[:2] != "D " for entry in entries}
 
 
-def _git(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:
+async def _answer(folder: Path, *args: str) -> str:
+    try:
+        return (await _git(folder, *args)).removesuffix("\n")
+    except GitError as error:
+        # Being stopped at a limit is not the same as having no answer.
+        if error.status is None:
+            raise SetupError(str(error)) from None
+        return ""
+
+
+async def _git(folder: Path, *args: str) -> str:
     """Takes no lock and refreshes no index. What a git hook inherits would steer it elsewhere."""
     inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     env = {name: value for name, value in os.environ.items() if name not in inherited}
-    done = subprocess.run(
-        ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *args],
-        env={**env, "LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    return subprocess.CompletedProcess(
-        args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
-    )
+    env |= {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
+    options = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder.absolute()))
+    return os.fsdecode(await run_git(*options, *args, cwd=Path("/"), env=env))

@@ -39,19 +39,19 @@ def with_reviewer(policy: Policy, setting: str | None) -> Policy:
 
 async def review_local(path: Path, *, base: str | None, head: str | None, policy: Policy, log: Log) -> Report:
     """Without `head`, uncommitted work is included."""
-    repository = Repository.at(path)
-    tip = repository.required_commit(head or "HEAD", "--head")
-    base = base or repository.default_base(tip)
-    base_tip = repository.required_commit(base, "--base")
-    uncommitted = {} if head else repository.uncommitted()
+    repository = await Repository.at(path)
+    tip = await repository.required_commit(head or "HEAD", "--head")
+    base = base or await repository.default_base(tip)
+    base_tip = await repository.required_commit(base, "--base")
+    uncommitted = {} if head else await repository.uncommitted()
     if repository.root and config.FILE in uncommitted and (repository.root / config.FILE).is_file():
         config.parse((repository.root / config.FILE).read_bytes())
     sandbox = await choose_sandbox(load(SandboxSettings))
-    branch = repository.ask("rev-parse", "--abbrev-ref", "--verify", "--end-of-options", head or "HEAD")
+    branch = await repository.ask("rev-parse", "--abbrev-ref", "--verify", "--end-of-options", head or "HEAD")
     name = branch if branch not in ("", "HEAD") else tip[:12]
     extra = f" and {counted(len(uncommitted), 'uncommitted file')}" if uncommitted else ""
     log(f"Comparing {name}{extra} with {base}")
-    messages = repository.ask(
+    messages = await repository.ask(
         "log",
         "--no-show-signature",
         f"-{_DESCRIBING_COMMITS}",

@@ -25,7 +25,7 @@ async def borrow(repository: Repository, folder: Path, commit: str) -> GitReposi
     if (shallow := repository.common_dir / "shallow").exists():
         shutil.copyfile(shallow, folder / "shallow")
     (folder / "objects/info/alternates").write_bytes(os.fsencode(repository.common_dir / "objects"))
-    tags = repository.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    tags = await repository.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
     (folder / "packed-refs").write_bytes(os.fsencode(tags and f"{tags}\n"))
     return history
 
@@ -41,7 +41,7 @@ async def snapshot(repository: Repository, folder: Path, head: str, uncommitted:
     objects = alternates.read_bytes()
     alternates.unlink()
     settings = {
-        key: value for key in _WORK_TREE_SETTINGS if (value := repository.ask("config", "--get", key))
+        key: value for key in _WORK_TREE_SETTINGS if (value := await repository.ask("config", "--get", key))
     }
     options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
     for kept, how in ((False, "--force-remove"), (True, "--add --remove --replace")):

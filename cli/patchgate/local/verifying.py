@@ -21,14 +21,14 @@ from patchgate_runtime.settings import load
 
 async def verify_local(repository: Repository, existing: str | None, policy: Policy, log: Log) -> Trial:
     """Without an existing file, one is detected, and repaired if it fails and there is a model."""
-    if not (tip := repository.commit("HEAD")):
+    if not (tip := await repository.commit("HEAD")):
         raise SetupError("This repository has no commit yet. Commit its files, and verify again.")
     sandbox = await choose_sandbox(load(SandboxSettings))
     # The cache is its own too, since a result of some earlier run would prove nothing.
     with tempfile.TemporaryDirectory(prefix="patchgate-verify-") as name:
         scratch = Path(name)
         git_dir = scratch / "repository.git"
-        commit = await snapshot(repository, git_dir, tip, repository.uncommitted())
+        commit = await snapshot(repository, git_dir, tip, await repository.uncommitted())
         origin = CloneOrigin(repository, scratch, repository.root, {})
         site = Site(sandbox, GitRepository(git_dir), commit, scratch / "cache", "init", log, commit, origin)
         with Verifier(site, policy) as verifier:

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 Config = list[tuple[str, str]]
@@ -52,7 +53,8 @@ async def run_git(
     wrapper: Iterable[str] = (),
 ) -> bytes:
     """Returns git's output, or raises GitError. `wrapper` is a command that starts git, such as a sandbox."""
-    command = next((word for word in arguments if not word.startswith("-")), "")
+    words = (word for before, word in pairwise(("", *arguments)) if before not in ("-c", "-C"))
+    command = next((word for word in words if not word.startswith("-")), "")
     process = await asyncio.create_subprocess_exec(
         *(*wrapper, "git", *arguments),
         cwd=cwd,
