@@ -1,11 +1,24 @@
-"""Models of GitHub, and of the publisher as its contracts describe it."""
+"""Models of GitHub and the publisher. The publisher's real core reads CI, and words reviews and checks."""
 
 from dataclasses import dataclass, field
 
 from patchgate_contracts import publishing
-from patchgate_contracts.facts import Ci, Head, PullRequestFacts
+from patchgate_contracts.facts import OUR_CHECK, Head, PullRequestFacts
+from patchgate_publisher.core import gate, merge_queue, review_text
+from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.placement import Placement
+from patchgate_publisher.core.values import CheckRun, Requirement, Status
+from tests.simulation.merge_queue import MergeQueue
 
-CI = {state: Ci(state=state, open_ended=True) for state in ("none", "pending", "passed", "failed")}
+# The build is a check run, and the others are statuses.
+RUNS = {
+    "pending": CheckRun(id=1, name="build", status="in_progress"),
+    "passed": CheckRun(id=1, name="build", status="completed", conclusion="success"),
+    "failed": CheckRun(id=1, name="build", status="completed", conclusion="failure"),
+}
+STATUSES = {"pending": "pending", "passed": "success", "failed": "failure"}
+NOTHING_PLACED = Placement([], [], [])
+REQUIRED = ((), (), (OUR_CHECK,), ("build",), ("build", OUR_CHECK), ("build", "lint", OUR_CHECK))
 
 
 @dataclass
@@ -15,6 +28,7 @@ class Pull:
     head: Head
     fork: bool = False
     draft: bool = False
+    by_the_reviewer: bool = False
     state: str = "open"
     title: str = "A change"
     reviews: dict = field(default_factory=dict)
@@ -28,6 +42,7 @@ class Pull:
 @dataclass
 class OurReview:
     order: publishing.PostReview
+    event: str
     dismissed: bool = False
 
     @property
@@ -39,12 +54,28 @@ class GitHub:
     def __init__(self, world):
         self.world, self.pulls, self.ci, self.our_reviews = world, {}, {}, {}
         self.permitted = True
+        self.required = world.random.choice(REQUIRED)
+        self.has_second_identity = world.random.random() < 0.7
+        self.has_queue = OUR_CHECK in self.required and world.random.random() < 0.7
+        self.queue = MergeQueue(world)
+
+    @property
+    def required_ci(self):
+        return [name for name in self.required if name != OUR_CHECK]
+
+    def counted_checks(self, sha):
+        checks = self.ci[sha]
+        return {name: checks.get(name, "pending") for name in self.required_ci} or checks
 
     def commit(self):
         """A new commit, whose CI may pass, fail, hang or never start."""
         world, sha = self.world, f"{next(self.world.ids):07}".ljust(40, "0")
-        self.ci[sha] = world.random.choice(("passed", "passed", "passed", "pending", "pending", "none"))
-        if self.ci[sha] == "pending" and not world.fault():
+        build = world.random.choice(("passed", "passed", "passed", "pending", "pending", None))
+        lint = world.random.choice(("passed",) * 8 + ("failed", None)) if build else None
+        self.ci[sha] = {name: state for name, state in (("build", build), ("lint", lint)) if state}
+        # A build may also show up only after a fast check has passed.
+        if build != "passed" and not world.fault() and (build or world.random.random() < 0.5):
+            self.ci[sha]["dco"] = "passed"
             end = world.random.choice(("passed", "passed", "failed"))
             world.later(world.random.random() * 30, self.set_ci, sha, end)
         return sha
@@ -60,8 +91,8 @@ class GitHub:
         pull.head = head
         self.changed(pull)
 
-    def set_ci(self, sha, state):
-        self.ci[sha] = state
+    def set_ci(self, sha, state, name="build"):
+        self.ci[sha][name] = state
         for pull in self.pulls.values():
             if pull.head.sha == sha:
                 self.changed(pull)
@@ -69,6 +100,7 @@ class GitHub:
     def changed(self, pull):
         """Sends a webhook, which may be lost."""
         self.world.say("GitHub has", pull, "with CI", self.ci[pull.head.sha])
+        self.queue.advance()
         if not self.world.fault():
             self.world.later(self.world.latency(), self.world.publisher.look, pull)
 
@@ -77,6 +109,8 @@ class Publisher:
     def __init__(self, world):
         self.world, self.github = world, world.github
         self.gates, self.answers, self.cancelled = {}, {}, set()
+        # What was last read of each pull request's CI, with the commit.
+        self._ci = {}
 
     def read(self, pull):
         for review in self.github.our_reviews.values():
@@ -92,9 +126,42 @@ class Publisher:
             fork=pull.fork,
             branch=pull.branch,
             title=pull.title,
-            ci=CI[self.github.ci[pull.head.sha]],
+            ci=self._read_ci(pull),
             reviews=list(pull.reviews.values()),
         )
+
+    def _read_ci(self, pull):
+        """GitHub may refuse the check runs, the statuses or both."""
+        world, sha = self.world, pull.head.sha
+        checks = self.github.ci[sha]
+        runs = [RUNS[checks["build"]]] if "build" in checks else []
+        statuses = [Status(context=name, state=STATUSES[checks[name]]) for name in checks if name != "build"]
+        if ours := self._shown(pull):
+            statuses.append(Status(context=OUR_CHECK, state=gate.as_status(ours, None)["state"]))
+        if refused := world.fault():
+            runs, statuses = world.random.choice(((None, statuses), (runs, None), (None, None)))
+        last_sha, last = self._ci.get(pull.number, (None, None))
+        known = last if last_sha == sha else None
+        required = [Requirement(name=name) for name in self.github.required]
+        ci = read_ci(runs, statuses, required, known, withheld=refused)
+        if refused:
+            world.oracle.ci_partly_read(sha, ci, known)
+        else:
+            world.oracle.ci_read(sha, ci)
+        self._ci[pull.number] = sha, ci
+        return ci
+
+    def _shown(self, pull):
+        order, required = self.gates.get(pull.number), OUR_CHECK in self.github.required
+        return gate.decide([gate.Claim(pull.number, pull.head, True, order, required)], None)
+
+    def check_queue(self):
+        if refs := self.github.queue.refs():
+            shown = {number: self._shown(pull) for number, pull in self.github.pulls.items()}
+            groups = merge_queue.groups(refs).items()
+            self.github.queue.show(
+                {sha: merge_queue.decide({n: shown[n] for n in numbers}).state for sha, numbers in groups}
+            )
 
     def look(self, pull):
         self.world.send(self.read(pull))
@@ -102,6 +169,7 @@ class Publisher:
     def reconcile(self):
         for pull in self.github.pulls.values():
             self.look(pull)
+        self.check_queue()
 
     def receive(self, order):
         match order:
@@ -114,6 +182,7 @@ class Publisher:
                 self._dismiss(order.round_ids)
             case publishing.ShowGate():
                 self.gates[order.number] = max(order, self.gates.get(order.number, order), key=_rank)
+                self.check_queue()
             case publishing.OpenPullRequest():
                 self._open(order)
             case publishing.MergePullRequest():
@@ -136,7 +205,10 @@ class Publisher:
     def _post(self, order, pull):
         # The real publisher would find its marker. This one relies on never being asked twice.
         assert order.round_id not in self.github.our_reviews, "A round got a second review."
-        self.github.our_reviews[order.round_id] = OurReview(order, dismissed=order.round_id in self.cancelled)
+        event = review_text.compose(order, NOTHING_PLACED, own=pull.by_the_reviewer, link=None)["event"]
+        review = OurReview(order, event, dismissed=order.round_id in self.cancelled)
+        self.github.our_reviews[order.round_id] = review
+        self.world.oracle.review_posted(pull, review)
         self._answer(order, publishing.ReviewPosted, review_id=next(self.world.ids))
         if pull.head != order.head:
             self.look(pull)
@@ -152,7 +224,9 @@ class Publisher:
 
     def _open(self, order):
         pull = next((each for each in self.github.pulls.values() if each.branch == order.branch), None)
-        pull = pull or self.github.open(order.branch, self.github.commit())
+        pull = pull or self.github.open(
+            order.branch, self.github.commit(), by_the_reviewer=not self.github.has_second_identity
+        )
         self.world.send(
             publishing.PullRequestOpened(issue_id=order.issue_id, branch=order.branch, number=pull.number)
         )
@@ -160,6 +234,9 @@ class Publisher:
     def _merge(self, order):
         pull, refusal = self.github.pulls[order.number], "It has moved."
         if pull.ready and pull.head == order.head:
+            if self.github.has_queue and pull.head.base == "main":
+                self.github.queue.join(pull, order)
+                return
             pull.state, refusal = "merged", None
             self.github.changed(pull)
         self.world.send(

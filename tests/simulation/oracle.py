@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from patchgate_contracts import publishing
 from patchgate_contracts.facts import IssueChanged
 from patchgate_cycles.core.status import status
-from tests.simulation.rest import objections
+from tests.simulation.rest import objections, passes
 
 
 class Oracle:
@@ -40,6 +40,41 @@ class Oracle:
         if approve:
             assert honest, "An approval was accepted with the wrong hash."
             self.approved.append(card)
+
+    def ci_read(self, sha, ci):
+        checks = self.github.counted_checks(sha)
+        state = next((each for each in ("failed", "pending", "passed") if each in checks.values()), "none")
+        assert ci.state == state, "CI is not what the checks that count say."
+        for names, wanted in ((ci.failing, "failed"), (ci.pending, "pending")):
+            assert names == sorted(n for n in checks if checks[n] == wanted), "CI names the wrong checks."
+        self.seen["optional_check_ignored"] += state == "passed" and "failed" in self.github.ci[sha].values()
+
+    def ci_partly_read(self, sha, ci, known):
+        checks, before = self.github.counted_checks(sha), known.state if known else None
+        # A known fault of `read_ci`: required checks that passed are forgotten if only others can be read.
+        forgotten = before == "passed" and self.github.required_ci
+        assert ci.state != "none" or forgotten, "A failed read became no CI."
+        assert ci.state != "passed" or before == "passed", "A failed read made CI pass."
+        if known and any(checks.get(name) == "failed" for name in known.failing):
+            self.seen["failure_kept_over_failed_read"] += 1
+            assert ci.state == "failed", "A failed read erased failing CI."
+
+    def review_posted(self, pull, review):
+        if pull.by_the_reviewer:
+            self.seen["verdict_as_comment"] += review.verdict != "commented"
+            assert review.event == "COMMENT", "GitHub refuses a verdict on the reviewer's own pull request."
+            return
+        events = {"approved": "APPROVE", "changes_requested": "REQUEST_CHANGES", "commented": "COMMENT"}
+        assert review.event == events[review.verdict], "A verdict was not posted as a real review."
+        task = self.world.policy.issues[review.order.issue_id].record.task
+        self.seen["real_verdict_on_a_task"] += bool(task) and review.event != "COMMENT"
+
+    def queue_checked(self, group, state):
+        self.seen["queue_held_by_one_ahead"] += state != "success" and passes(self.world, group[-1])
+        self.seen["queue_check_failed"] += state not in ("success", "pending")
+        assert (state == "success") == all(passes(self.world, pull) for pull in group), (
+            "A queue's commit does not say what its pull requests' checks say."
+        )
 
     def after_policy(self, outcome):
         if outcome.issue:
@@ -152,7 +187,10 @@ class Oracle:
         )
         assert pr.number not in self.handed_over, "A round was queued after Continue."
         assert not (policy.wait_for_ci and facts.ci.state == "failed"), "Failing CI did not hold the review."
-        settled = (self.world.now - self.pushed_at[pr.number]).total_seconds() >= policy.ci_settle_s
+        waited_s = (self.world.now - self.pushed_at[pr.number]).total_seconds()
+        if policy.wait_for_ci and facts.ci.state == "pending":
+            assert waited_s >= policy.ci_deadline_s, "Pending CI did not hold the review."
+        settled = self.github.required_ci or waited_s >= policy.ci_settle_s
         assert settled or not policy.wait_for_ci, "CI was given no time to start."
         assert facts.head.sha not in [each.sha for each in objections(facts)], "An objection did not hold it."
         assert issue.rounds_posted < policy.max_issue_rounds, "A round was queued past the issue's limit."

@@ -8,6 +8,7 @@ from patchgate_contracts.publishing import PermissionsAccepted
 from patchgate_contracts.steering import DecideApproval, SetReviewLoop
 from patchgate_contracts.workspace import CreateIssue, UpdateIssue
 from patchgate_cycles.core import approvals, controls, findings, sessions
+from tests.simulation.rest import passes
 
 MAX_PULLS, MAX_TASKS = 3, 2
 SETTINGS = {
@@ -28,6 +29,7 @@ WEIGHTS = {
     "retarget": 0.5,
     "rerun_ci": 3,
     "close_or_reopen": 1,
+    "enqueue": 2,
     "draft": 1,
     "edit": 0.5,
     "review": 3,
@@ -74,7 +76,9 @@ class People:
     # On GitHub.
 
     def _open(self, _):
-        if len(self.github.pulls) < MAX_PULLS and (not self.github.pulls or self._chance(0.3)):
+        if len(self.github.pulls) < MAX_PULLS and (
+            not self.github.pulls or self.github.has_queue or self._chance(0.3)
+        ):
             branch = self.choose(("topic", "topic", "agent/web-1", "WEB-2")) + f"-{next(self.world.ids)}"
             self.github.open(branch, self.github.commit(), fork=self._chance(0.1), draft=self._chance(0.1))
 
@@ -91,13 +95,21 @@ class People:
         )
 
     def _rerun_ci(self, pull):
-        self.github.set_ci(pull.head.sha, self.choose(("pending", "failed", "failed", "passed")))
+        name = self.choose(("build", "build", "lint"))
+        self.github.set_ci(pull.head.sha, self.choose(("pending", "failed", "failed", "passed")), name)
         if self._chance(0.6):
-            self.world.later(self.choose((1, 30)), self.github.set_ci, pull.head.sha, "passed")
+            self.world.later(self.choose((1, 30)), self.github.set_ci, pull.head.sha, "passed", name)
 
     def _close_or_reopen(self, pull):
         pull.state = "open" if pull.state == "closed" else self.choose(("closed",) * 4 + ("merged",))
         self.github.changed(pull)
+
+    def _enqueue(self, _):
+        """Whatever their checks say, which is harsher than GitHub is. Those that pass go last."""
+        pulls = list(self.github.pulls.values()) if self.github.has_queue else []
+        for pull in sorted(pulls, key=partial(passes, self.world)):
+            if pull.ready and pull.head.base == "main":
+                self.github.queue.join(pull)
 
     def _draft(self, pull):
         pull.draft = not pull.draft

@@ -10,7 +10,15 @@ def objections(facts):
     return [review for review in facts.reviews if review.state == "changes_requested"]
 
 
+def passes(world, pull):
+    """True if our check passes on the pull request's present head."""
+    gate = world.publisher.gates.get(pull.number)
+    return gate is not None and gate.head == pull.head and gate.state in ("success", "neutral")
+
+
 def check_rest(world):
+    for first in world.github.queue.entries[:1]:
+        assert not passes(world, first.pull), "The merge queue is stalled."
     for pull in world.github.pulls.values():
         project, known = world.policy.project, world.policy.pull_requests[pull.number]
         owed = pull.ready and not pull.fork and project.settings.automatic_review_enabled
@@ -54,6 +62,8 @@ def _check_pull_request(world, issue, shown, pull):
     gate, ci_holds = world.publisher.gates[pull.number], policy.wait_for_ci and facts.ci.state == "failed"
     assert gate.head == pull.head, "The check is about another head."
     assert gate.state != "pending" or ci_holds, "The check spins for ever."
+    if shown.reason.startswith("CI is failing"):
+        assert all(name in shown.reason for name in facts.ci.failing), "A failing check is not named."
     excuses = {
         "Review was off": not policy.automatic_review_enabled,
         "People review": pull.number in world.oracle.handed_over,

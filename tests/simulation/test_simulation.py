@@ -19,6 +19,13 @@ REACHED = {
     *("agent_failed", "ci_failure_delivered", "remark_queued", "fresh_session"),
     *("review_held", "review_unblocked", "review_blocked_again", "approval_withdrawn", "long_outage"),
     *("approval_restored", "task_cancelled"),
+    *(
+        "optional_check_ignored",
+        "failure_kept_over_failed_read",
+        "verdict_as_comment",
+        "real_verdict_on_a_task",
+    ),
+    *("queue_merged", "queue_held_by_one_ahead", "queue_check_failed"),
 }
 
 
@@ -40,7 +47,7 @@ def test_the_oracle_sees_the_last_charge_of_a_cycle_that_ends_right_after_a_rest
             return True
 
     # In this seed one turn both charges a cycle and replaces it.
-    cycles = Restarting(712).run().oracle.cycles.values()
+    cycles = Restarting(501).run().oracle.cycles.values()
     assert any(cycle.state != "active" and cycle.attempts_used for cycle in cycles)
 
 
