@@ -33,6 +33,14 @@ def test_ci_that_fails_after_an_approval_withdraws_it_until_it_passes_and_nothin
     assert story.ci("failed").all(CancelPost)[-1].round_id == again.round_id
 
 
+@pytest.mark.parametrize("unfinished", ["pending", "none"])
+def test_no_deadline_brings_a_withdrawn_approval_back(unfinished):
+    story = Story(ci_deadline_s=60).open().review().ci("failed").ci(unfinished).wait(600)
+    assert (story.gate, len(story.all(PostReview))) == ("pending", 1)
+    assert "withdrawn until CI passes" in story.pr.reason
+    assert story.ci("passed").answer().gate == "success"
+
+
 def test_an_approval_that_crosses_the_failure_is_withdrawn_too():
     story = Story().open().finish().ci("failed").answer()
     assert (story.gate, len(story.all(CancelPost))) == ("pending", 1)

@@ -40,8 +40,8 @@ def hold(issue: Issue, pr: PullRequest, now: datetime) -> Hold | None:
     if superseded or any(each.sha == pr.facts.head.sha for each in pr.objections):
         return Hold("objection", f"{objection(pr)} A push is reviewed again.")
     current = pr.current
-    if current and current.suspended and (waiting := ci_hold(issue.policy, pr, now)):
-        return Hold("ci", SUSPENDED, waiting.until)
+    if current and current.suspended and (waiting := suspension(issue.policy, pr, now)):
+        return waiting
     if current:
         return Hold("round", " ".join(filter(None, (conclusion(issue, pr, current), objection(pr)))))
     return _limit(issue) or ci_hold(issue.policy, pr, now)
@@ -119,6 +119,14 @@ def ci_hold(policy: Policy, pr: PullRequest, now: datetime) -> Hold | None:
         reason = "Waiting to see whether CI starts."
     until = since + timedelta(seconds=wait_s)
     return Hold("ci", reason, until) if now < until else None
+
+
+def suspension(policy: Policy, pr: PullRequest, now: datetime) -> Hold | None:
+    """What keeps a withdrawn approval from returning. CI has failed here, so no deadline ends the wait."""
+    if pr.facts.ci.state != "passed":
+        return Hold("ci", SUSPENDED)
+    settling = ci_hold(policy, pr, now)
+    return Hold("ci", SUSPENDED, settling.until) if settling else None
 
 
 def _named(checks: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from patchgate_contracts.report import Usage
 from patchgate_cycles.core import posting, rounds, verdicts
-from patchgate_cycles.core.eligibility import SUSPENDED, ci_hold
+from patchgate_cycles.core.eligibility import SUSPENDED, suspension
 from patchgate_cycles.core.state import PullRequest, Round
 from patchgate_cycles.core.turn import Turn
 
@@ -19,7 +19,7 @@ def follow(turn: Turn, pr: PullRequest) -> None:
     elif pr.cycle.state == "approved" and failed:
         current.suspended, pr.cycle.state = True, "active"
         verdicts.withdraw_approvals(turn, pr, SUSPENDED)
-    elif current.suspended and pr.cycle.state == "active" and ci_hold(policy, pr, turn.now) is None:
+    elif current.suspended and pr.cycle.state == "active" and suspension(policy, pr, turn.now) is None:
         _approve_again(turn, pr, current)
 
 
@@ -33,5 +33,5 @@ def _approve_again(turn: Turn, pr: PullRequest, earlier: Round) -> None:
     }
     turn.reports[again.id] = report.model_copy(update=repeated)
     again.result, again.run_id = verdicts.result_of(report), earlier.run_id
-    turn.note("approval_restored", "CI no longer fails, so the approval is posted again.", pr)
+    turn.note("approval_restored", "CI passes, so the approval is posted again.", pr)
     posting.post(turn, pr, again)
