@@ -153,6 +153,7 @@ async def test_without_a_public_url_the_app_has_no_webhook_and_the_least_permiss
         "contents": "read",
         "checks": "write",
         "statuses": "write",
+        "actions": "read",
         "merge_queues": "read",
     }
     assert "GITHUB_WEBHOOK_SECRET" not in dotenv_values(tmp_path / "github.env")

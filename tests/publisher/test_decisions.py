@@ -1,7 +1,6 @@
 """The publisher's pure decisions."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
@@ -9,14 +8,12 @@ from patchgate_publisher.core.answers import Away, Denied, Limited, trouble_of
 from patchgate_publisher.core.ci import ci_poll_delay, read_ci
 from patchgate_publisher.core.people import Command, command_in
 from patchgate_publisher.core.scheduling import Entry, Rank, choose
-from patchgate_publisher.core.values import CheckRun, Requirement, Status
+from patchgate_publisher.core.values import CheckRun, Requirement, Status, WorkflowRun
 
 
-def run(id, conclusion, name="test", *, suite=1, app=1, minutes=(0, 5)):
-    started, completed = (datetime(2030, 1, 1, 0, minute, tzinfo=UTC) for minute in minutes)
-    progress = {"status": "completed", "completed_at": completed} if conclusion else {"status": "queued"}
+def run(id, conclusion, name="test", *, suite=1, app=1):
     fields = {"id": id, "name": name, "conclusion": conclusion, "suite_id": suite, "app_id": app}
-    return CheckRun(started_at=started, **fields | progress)
+    return CheckRun(status="completed" if conclusion else "queued", **fields)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +24,7 @@ def run(id, conclusion, name="test", *, suite=1, app=1, minutes=(0, 5)):
         ([run(1, "skipped"), run(2, "neutral", "lint")], {"build": "success"}, {}, "passed"),
         ([run(1, "timed_out"), run(2, None, "lint")], {}, {}, "failed"),
         ([run(1, "failure"), run(2, "success")], {}, {}, "passed"),
-        ([run(1, "failure"), run(2, None, suite=2, minutes=(9, 9))], {}, {}, "pending"),
+        ([run(1, "failure"), run(2, None)], {}, {}, "pending"),
         ([run(1, "cancelled"), run(2, "success", suite=2)], {}, {}, "passed"),
         ([run(1, "failure"), run(2, "success", suite=2)], {}, {}, "failed"),
         ([run(1, "failure", "lint"), run(2, "success")], {}, {"test": None}, "passed"),
@@ -40,6 +37,27 @@ def test_ci_is_read_as_it_stands(runs, statuses, required, state):
     statuses = [Status(context=name, state=value) for name, value in statuses.items()]
     required = [Requirement(name=name, app_id=app) for name, app in required.items()]
     assert read_ci(runs, statuses, required).state == state
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "workflow", "event", "state"),
+    [
+        ("failure", "success", 1, "pull_request", "passed"),
+        ("failure", None, 1, "pull_request", "pending"),
+        ("failure", "skipped", 1, "pull_request", "failed"),
+        ("failure", "success", 1, "push", "failed"),
+        ("failure", "success", 2, "pull_request", "failed"),
+        ("cancelled", "success", 1, "push", "passed"),
+        ("cancelled", "success", 2, "pull_request", "failed"),
+        (None, "success", 1, "pull_request", "pending"),
+    ],
+)
+def test_only_its_own_workflow_replaces_a_job_from_another_suite(first, second, workflow, event, state):
+    workflows = [
+        WorkflowRun(suite_id=1, workflow_id=1, event="pull_request"),
+        WorkflowRun(suite_id=2, workflow_id=workflow, event=event),
+    ]
+    assert read_ci([run(1, first), run(2, second, suite=2)], [], [], workflows=workflows).state == state
 
 
 @pytest.mark.parametrize(

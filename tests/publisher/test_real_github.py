@@ -184,3 +184,30 @@ async def test_polls_of_many_slow_repositories_hold_up_no_review(world):
     await until(lambda: len(polls.calls) >= 8, "polls to pile up")
 
     assert isinstance(await world.post(await world.pull_request(repo)), ReviewPosted)
+
+
+@pytest.mark.parametrize("actions", [True, False], ids=["workflows can be read", "they cannot"])
+async def test_a_namesake_in_a_later_workflow_hides_no_failure_and_a_rerun_clears_it(world, actions):
+    app = world.use_app()
+    if actions:
+        app.accept_permissions(actions="read")
+    pr = await world.pull_request(await world.begin())
+    failed = pr.run_workflow("backend.yml", "test", "failure")
+    pr.run_workflow("frontend.yml", "test", "success")
+    pr.start_ci("last")
+    assert (await world.facts(pr, lambda facts: facts.ci.pending == ["last"])).ci.failing == ["test"]
+
+    pr.finish_ci("last")
+    pr.rerun_job(failed, "success")
+    await world.facts(pr, lambda facts: facts.ci.state == "passed")
+
+
+async def test_a_workflow_that_is_started_again_replaces_its_own_failure(world):
+    world.use_app().accept_permissions(actions="read")
+    pr = await world.pull_request(await world.begin())
+    pr.run_workflow("title.yml", "lint", "failure")
+    await world.facts(pr, lambda facts: facts.ci.failing == ["lint"])
+    assert not world.github.calls_to("GET", "/actions/runs")
+
+    pr.run_workflow("title.yml", "lint", "success")
+    await world.facts(pr, lambda facts: facts.ci.state == "passed")

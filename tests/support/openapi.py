@@ -17,6 +17,7 @@ UNDESCRIBED = {
     ("POST", REPO + "/pulls"),
     ("POST", "/graphql"),
     ("GET", "/app/hook/config"),
+    ("GET", REPO + "/actions/runs"),
     ("GET", REPO + "/check-runs/{check_run_id}"),
     ("GET", REPO + "/contents/{path}"),
     ("GET", REPO + "/issues/{issue_number}"),

@@ -92,6 +92,7 @@ def least_permissions(*, gate: bool, commands: bool, merge: bool, workflows: boo
         Permission("statuses", "write", "Read CI, and let a ruleset pin the check to this App", ("status",))
         if gate
         else Permission("statuses", "read", "Read CI", ("status",)),
+        Permission("actions", "read", "Tell apart workflows whose jobs share a name"),
     ]
     if gate:
         permissions.append(

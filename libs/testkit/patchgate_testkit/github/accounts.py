@@ -26,7 +26,7 @@ REVIEWER_PERMISSIONS = {
 }
 CLASSIC_TOKEN_PERMISSIONS = dict.fromkeys(
     ("pull_requests", "contents", "statuses", "issues", "administration"), "write"
-) | {"checks": "read"}
+) | {"checks": "read", "actions": "read"}
 _LEVELS = ("none", "read", "write", "admin")
 
 

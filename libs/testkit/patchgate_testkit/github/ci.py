@@ -17,13 +17,22 @@ class Ci:
         self.suites: dict[str, list[CheckSuite]] = {}
         self.statuses: dict[str, list[Status]] = {}
         self.runs: dict[int, CheckRun] = {}
+        self.workflow_ids: dict[str, int] = {}
 
     def suite(self, sha: str, app: tuple[int, str] = ACTIONS, *, new: bool = False) -> CheckSuite:
         """The App's latest suite at that commit. One that never gets a run stays queued for ever."""
         suites = self.suites.setdefault(sha, [])
         if new or not any(suite.app_id == app[0] for suite in suites):
+            if app == ACTIONS:
+                return self.start_workflow(sha, "ci.yml", "pull_request")
             suites.append(CheckSuite(sha, *app))
         return next(suite for suite in reversed(suites) if suite.app_id == app[0])
+
+    def start_workflow(self, sha: str, workflow: str, event: str) -> CheckSuite:
+        suite = CheckSuite(sha, *ACTIONS, workflow, event)
+        self.workflow_ids.setdefault(workflow, suite.id + 1_000_000)
+        self.suites.setdefault(sha, []).append(suite)
+        return suite
 
     def runs_at(self, sha: str) -> list[CheckRun]:
         """Oldest first."""

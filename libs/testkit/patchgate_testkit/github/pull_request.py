@@ -136,6 +136,21 @@ class PullRequest(Record):
         self.repo.ci.add_run(run)
         return run
 
+    def run_workflow(self, workflow: str, job: str, conclusion: str, event: str = "pull_request") -> CheckRun:
+        """An event starts a workflow of one job, in a suite of its own, and the job ends."""
+        return self._run_job(
+            CheckRun(job, self.repo.ci.start_workflow(self.head, workflow, event)), conclusion
+        )
+
+    def rerun_job(self, run: CheckRun, conclusion: str) -> CheckRun:
+        """Presses Re-run on a job, which adds a check run to the same suite."""
+        return self._run_job(CheckRun(run.name, run.suite), conclusion)
+
+    def _run_job(self, run: CheckRun, conclusion: str) -> CheckRun:
+        self.repo.ci.add_run(run)
+        self.repo.ci.complete(run, conclusion)
+        return run
+
     def finish_ci(
         self, name: str = "ci", conclusion: str = "success", *, summary: str | None = None
     ) -> CheckRun:

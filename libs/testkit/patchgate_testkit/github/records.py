@@ -99,6 +99,9 @@ class CheckSuite(Record):
     sha: str
     app_id: int
     app_slug: str
+    # Actions makes a suite each time an event starts a workflow. A re-run stays in its suite.
+    workflow: str | None = None
+    event: str = "pull_request"
     runs: list["CheckRun"] = field(default_factory=list, repr=False)
 
 

@@ -30,7 +30,13 @@ OFF: dict[Feature, str] = {
 }
 
 _WANTED: dict[Purpose, Permissions] = {
-    "review": {"contents": "read", "pull_requests": "write", "checks": "write", "statuses": "write"},
+    "review": {
+        "contents": "read",
+        "pull_requests": "write",
+        "checks": "write",
+        "statuses": "write",
+        "actions": "read",
+    },
     "source": {"contents": "read"},
     "contents": {"contents": "write", "pull_requests": "write"},
     "merge": {"contents": "write", "pull_requests": "write", "workflows": "write"},

@@ -1,12 +1,12 @@
 """Reads check runs and statuses as one state."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from patchgate_contracts.facts import Ci, is_our_check
-from patchgate_publisher.core.values import CheckRun, Requirement, Status
+from patchgate_publisher.core.values import CheckRun, Requirement, Status, WorkflowRun
 
 MAX_NAMES = 50
 MAX_DETAIL = 8000
@@ -34,12 +34,13 @@ def read_ci(
     known: Ci | None = None,
     *,
     withheld: bool = False,
+    workflows: Sequence[WorkflowRun] = (),
 ) -> Ci:
     """None stands for a list that we may not read. What was `known` of this commit is then kept.
 
     A list that is `withheld`, though we have the right to it, may hold a failure, so it is waited for.
     """
-    results = [*map(_of_run, _current(runs or [])), *map(_of_status, statuses or [])]
+    results = [*map(_of_run, _current(runs or [], workflows)), *map(_of_status, statuses or [])]
     results = [result for result in results if not is_our_check(result.name)]
     if known and (runs is None or statuses is None):
         seen = {result.name for result in results}
@@ -73,21 +74,48 @@ def ci_poll_delay(ci: Ci, quiet_s: float, reconcile_s: float) -> float:
     return min(quiet_s / 10, 60 * reconcile_s)
 
 
-def _current(runs: Sequence[CheckRun]) -> Iterator[CheckRun]:
-    namesakes = defaultdict(list)
+def needs_workflows(runs: Sequence[CheckRun]) -> bool:
+    """True if a job that failed has a later namesake in another suite, which may or may not replace it."""
+    return any(
+        later.id > run.id and later.suite_id != run.suite_id
+        for group in _namesakes(runs)
+        for run in group
+        if _of_run(run).state == "failed" and not is_our_check(run.name)
+        for later in group
+    )
+
+
+def _namesakes(runs: Sequence[CheckRun]) -> Iterable[list[CheckRun]]:
+    groups = defaultdict(list)
     for run in runs:
-        namesakes[run.app_id, run.name].append(run)
-    for group in namesakes.values():
-        yield from (run for run in group if not any(_repeats(other, run) for other in group))
+        groups[run.app_id, run.name].append(run)
+    return groups.values()
 
 
-def _repeats(later: CheckRun, run: CheckRun) -> bool:
-    """Two workflows can share a job's name. Theirs run side by side, while a re-run starts afterwards."""
+def _current(runs: Sequence[CheckRun], workflows: Sequence[WorkflowRun]) -> Iterator[CheckRun]:
+    by_suite = {each.suite_id: each for each in workflows if each.suite_id}
+    for group in _namesakes(runs):
+        yield from (run for run in group if not any(_repeats(other, run, by_suite) for other in group))
+
+
+def _repeats(later: CheckRun, run: CheckRun, workflows: Mapping[int, WorkflowRun]) -> bool:
+    """True if `later` is the same job run again, and not another workflow's job of the same name.
+
+    A re-run stays in its suite. A workflow that is started again, as by reopening, gets a new one.
+    """
     if later.id <= run.id:
         return False
-    if later.suite_id == run.suite_id or run.conclusion in ("cancelled", "stale"):
+    if later.suite_id == run.suite_id:
         return True
-    return run.completed_at is not None and (later.started_at is None or later.started_at >= run.completed_at)
+    if run.status != "completed":
+        return False
+    abandoned = run.conclusion in ("cancelled", "stale")
+    first, second = workflows.get(run.suite_id or 0), workflows.get(later.suite_id or 0)
+    if not (first and second):
+        return abandoned
+    # Another event tests other code (a push, not its merge), and a skipped job tests nothing.
+    retested = first.event == second.event and later.conclusion != "skipped"
+    return first.workflow_id == second.workflow_id and (abandoned or retested)
 
 
 def _of_run(run: CheckRun) -> _Result:

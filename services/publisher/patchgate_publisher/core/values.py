@@ -135,13 +135,17 @@ class CheckRun(Answer):
     name: str
     status: str
     conclusion: str | None = None
-    started_at: datetime | None = None
-    completed_at: datetime | None = None
     app_id: int | None = _at("app", "id", default=None)
     suite_id: int | None = _at("check_suite", "id", default=None)
     title: Text = _at("output", "title")
     summary: Text = _at("output", "summary")
     details_url: Text = ""
+
+
+class WorkflowRun(Answer):
+    workflow_id: int
+    event: str
+    suite_id: int | None = _at("check_suite_id", default=None)
 
 
 class Status(Answer):

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from patchgate_contracts.facts import Ci, Head, is_our_check
 from patchgate_publisher.core.access import Feature, Purpose, allows
 from patchgate_publisher.core.answers import Away, Denied, Lost
-from patchgate_publisher.core.ci import read_ci
+from patchgate_publisher.core.ci import needs_workflows, read_ci
 from patchgate_publisher.core.merge_queue import QUEUE_BRANCHES
 from patchgate_publisher.core.people import Role, role_of
 from patchgate_publisher.core.values import (
@@ -22,6 +22,7 @@ from patchgate_publisher.core.values import (
     Requirement,
     Review,
     Status,
+    WorkflowRun,
 )
 from patchgate_publisher.github.client import Client
 from patchgate_publisher.github.transport import decoded
@@ -94,7 +95,16 @@ class Api(Client):
             found is None and self.may(permission, "read") and not self._lacks(feature)
             for feature, permission, found in lists
         )
-        return read_ci(runs, statuses, required, known, withheld=withheld)
+        workflows = await self._workflow_runs(head.sha) if needs_workflows(runs or []) else []
+        return read_ci(runs, statuses, required, known, withheld=withheld, workflows=workflows)
+
+    async def _workflow_runs(self, sha: str) -> list[WorkflowRun]:
+        if not self.may("actions", "read"):
+            return []
+        path = f"{self.root}/actions/runs?head_sha={sha}"
+        return await self._unless_denied(
+            path, self.get_all(path, WorkflowRun.model_validate, "workflow_runs")
+        )
 
     async def required(self, branch: str) -> list[Requirement]:
         """What classic protection and rulesets require, together."""

@@ -36,6 +36,26 @@ def list_suites(asked: Asked) -> Json:
     return {"total_count": len(found), "check_suites": listed}
 
 
+@route("GET", REPO + "/actions/runs", "actions=read")
+def list_workflow_runs(asked: Asked) -> Json:
+    """Only this says which workflow a suite belongs to. A check run names just its suite."""
+    ci = asked.repo.ci
+    found = [
+        {
+            "id": suite.id + 2_000_000,
+            "head_sha": sha,
+            "path": f".github/workflows/{suite.workflow}",
+            "event": suite.event,
+            "workflow_id": ci.workflow_ids[suite.workflow],
+            "check_suite_id": suite.id,
+        }
+        for sha, suites in ci.suites.items()
+        for suite in reversed(suites)
+        if suite.workflow and asked.query.get("head_sha", sha) == sha
+    ]
+    return {"total_count": len(found), "workflow_runs": asked.page(found)}
+
+
 @route("GET", REPO + "/check-runs/{check_run_id}", "checks=read")
 def get_run(asked: Asked) -> Json:
     return shapes.check_run(asked.repo, _run(asked))
