@@ -58,3 +58,19 @@ async def test_a_mistyped_model_and_a_waiting_task_show_everywhere_until_a_perso
 
     stack.model.script(scripts.error(404, "The model is retired"))
     await all_agree(stack, 1, doctor_status=1)
+
+
+async def test_a_dismissal_that_github_refuses_shows_everywhere(stack):
+    stack.model.script(scripts.review())
+    project = await stack.project(wait_for_ci=True, ci_settle_s=0)
+    pr = project.open()
+    assert (await pr.next_review()).state == "APPROVED"
+    stack.github.faults.fail("PUT", "/dismissals", 403, message="You may not dismiss reviews", times=None)
+    pr.finish_ci("build", "failure")
+
+    async def troubled():
+        return (await stack.api.call("GET", "/attention"))["total"]
+
+    await until(troubled, "the refusal to need a person")
+    [trouble] = (await all_agree(stack, 1, doctor_status=3))["troubles"]
+    assert trouble["subject"] == project.key and "Dismiss it by hand" in trouble["detail"]

@@ -179,6 +179,41 @@ async def test_a_dismissal_that_github_refuses_is_shown_on_the_project(world):
     assert "Dismiss it by hand" in (await world.policy.next(RepositoryStatus)).disabled[0]
 
 
+@pytest.mark.parametrize("closed", [False, True], ids=["dismissed by hand", "closed"])
+async def test_a_refused_dismissal_needs_a_person_only_while_it_is_owed(world, closed):
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    await world.post(pr, "approved")
+    world.github.faults.fail(
+        "PUT", "/dismissals", 403, message="You are not allowed to dismiss reviews", times=None
+    )
+    pr.push({"more.py": ""})
+    assert "Dismiss it by hand" in (await world.policy.next(RepositoryStatus)).refused[0]
+
+    pr.close() if closed else pr.dismiss(pr.reviews[0])
+    await world.quiet()
+    await world.reconcile(repo, "repository")
+
+    assert (await world.policy.next(RepositoryStatus)).refused == []
+
+
+@pytest.mark.parametrize("message", ["Forbidden", "Repository was archived"])
+async def test_a_check_that_github_keeps_refusing_needs_a_person_until_it_is_taken(world, message):
+    world.use_app()
+    repo = await world.begin()
+    pr = await world.pull_request(repo)
+    assert world.status.refused == []
+    refusal = world.github.faults.fail("POST", "/check-runs", 403, message=message, times=None)
+    await world.gate(pr, "failure")
+    assert "keeps refusing" in (await world.policy.next(RepositoryStatus)).refused[0]
+
+    refusal.clear()
+    await world.reconcile(repo, "repository")
+
+    await shows(pr, "failure")
+    assert (await world.policy.next(RepositoryStatus)).refused == []
+
+
 async def test_an_approval_that_the_database_has_lost_is_still_dismissed_when_the_head_moves(world):
     pr = await world.pull_request(await world.begin())
     marked = "Approved. <!-- patchgate-review-round:before-the-restore -->"

@@ -41,7 +41,9 @@ def list_all(url: Url = None, as_json: Json = False) -> None:
         "Repository": lambda project: project["repository"],
         "Review": lambda project: "on" if project["automatic_review_enabled"] else "off",
         "Mode": lambda project: project["mode"],
-        "Problem": lambda project: project["problem"] or project["model_problem"],
+        "Problem": lambda project: (
+            project["problem"] or project["model_problem"] or " ".join(project["refused"]) or None
+        ),
     }
     display.listing(projects, as_json, columns, "No project yet. Add one with `patchgate projects add`.")
 
@@ -69,6 +71,7 @@ def show(key: Key, url: Url = None, as_json: Json = False) -> None:
         return display.dump(project)
     about = {name: project.pop(name) for name in ("key", "repository", "problem", "model_problem")}
     about["disabled"] = "\n".join(project.pop("disabled")) or None
+    del project["refused"]  # `disabled` includes them.
     settings = {name: "null" if value is None else value for name, value in project.items()}
     return display.fields((about | settings).items())
 

@@ -154,6 +154,9 @@ class RepositoryStatus(Message, to="policy", by=("publisher",)):
     repository_id: int | None = None
     problem: str | None = Field(None, description="Why nothing can be reviewed, with the remedy")
     disabled: list[str] = Field(default=[], description="Features that are off, each with its remedy")
+    refused: list[str] = Field(
+        default=[], description="Those of `disabled` that need a person: refused writes"
+    )
 
 
 class Survey(Value):

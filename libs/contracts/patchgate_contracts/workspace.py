@@ -16,6 +16,9 @@ class Project(Policy):
     repository: str
     problem: str | None = Field(None, description="Why nothing can be reviewed, with the remedy")
     disabled: list[str] = Field(default=[], description="Features that a missing permission switches off")
+    refused: list[str] = Field(
+        default=[], description="Those of `disabled` that need a person: refused writes"
+    )
     model_problem: str | None = Field(None, description="What went wrong when its model was last tried")
 
 

@@ -60,7 +60,7 @@ async def _projects(gateway: Gateway) -> list[Trouble]:
             found += [
                 Trouble(kind="project", subject=project.key, detail=detail)
                 for project in page.items
-                for detail in (project.problem, project.model_problem)
+                for detail in (project.problem, project.model_problem, *project.refused)
                 if detail
             ]
             if not (after := page.next):

@@ -99,7 +99,9 @@ async def _project(github: GitHub, repository: Repository) -> list[Diagnosis]:
         return [Diagnosis(name=name, ok=False, detail=str(trouble))]
     if github.credentials.is_app:
         off = switched_off(found.access.permissions)
-        off |= {feature: text for feature, text in repository.disabled.items() if feature == "dismissing"}
+        off |= {
+            name: text for name, text in repository.disabled.items() if name in ("dismissing", "checking")
+        }
         fine = "The App has the permissions that reviews need."
     else:
         off = repository.disabled

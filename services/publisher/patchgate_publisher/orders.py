@@ -18,7 +18,7 @@ def start_up(tx: Transaction) -> None:
     """The credentials may be others than at the last start."""
     for repository in tx.session.exec(select(Repository)).all():
         put(tx, repository.project, Reconcile(locate=True))
-        if repository.disabled.keys() & {"gate", "dismissing"}:
+        if repository.disabled.keys() & {"gate", "checking", "dismissing"}:
             resume(tx, repository.project)
 
 

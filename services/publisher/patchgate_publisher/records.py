@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from patchgate_contracts.facts import RepositoryStatus
-from patchgate_publisher.core.access import OFF, Feature
+from patchgate_publisher.core.access import OFF, Feature, refusals
 from patchgate_publisher.core.values import Comment, Pull
 from patchgate_publisher.github.credentials import Access
 from patchgate_publisher.jobs.kinds import Dismiss, Gate
@@ -43,6 +43,7 @@ def announce(tx: Transaction, repository: Repository) -> None:
             repository_id=repository.id if repository.pinned else None,
             problem=repository.problem,
             disabled=list(repository.disabled.values()),
+            refused=refusals(repository.disabled, is_app=repository.installation_id is not None),
         )
     )
 
@@ -54,6 +55,19 @@ def note_features(tx: Transaction, project: str, working: Mapping[Feature, bool]
     if disabled != repository.disabled:
         repository.disabled = disabled
         announce(tx, repository)
+
+
+def owed_dismissals(session: Session, project: str) -> set[int]:
+    """The open pull requests on which a review that we have withdrawn still stands."""
+    owed = select(RoundReview.number).where(
+        RoundReview.project == project,
+        col(RoundReview.standing).is_not(None),
+        col(RoundReview.withdrawn).is_not(None),
+        PullRequest.project == project,
+        PullRequest.number == RoundReview.number,
+        col(PullRequest.open),
+    )
+    return set(session.exec(owed))
 
 
 def observe(tx: Transaction, project: str, pull: Pull) -> PullRequest:

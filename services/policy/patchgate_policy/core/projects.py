@@ -17,7 +17,9 @@ Surveyed = Survey | str | None
 
 
 def shown(project: ProjectState) -> Project:
-    about = project.model_dump(include={"key", "repository", "problem", "disabled", "model_problem"})
+    about = project.model_dump(
+        include={"key", "repository", "problem", "disabled", "refused", "model_problem"}
+    )
     return Project(**project.settings.model_dump(), **about)
 
 
@@ -72,7 +74,7 @@ def update(
                 "does not confirm that this is its new name. Create another project for another repository.",
             )
         fresh: dict[str, Any] = {"repository": _other_name(project, request), "repository_id": None}
-        changed = changed.model_copy(update=fresh | {"disabled": []})
+        changed = changed.model_copy(update=fresh | {"disabled": [], "refused": []})
     elif isinstance(survey, Survey) and project.settings.automatic_review_enabled:
         return watch(changed.model_copy(update={"repository": survey.repository}))
     return watch(_surveyed(changed, survey, now, linked))
@@ -98,7 +100,11 @@ def hear_status(
     """`other` is any other project that already has the repository which the status names."""
     if status.serial <= project.status_serial:
         return Outcome(project)
-    news: dict[str, Any] = {"status_serial": status.serial, "disabled": status.disabled}
+    news: dict[str, Any] = {
+        "status_serial": status.serial,
+        "disabled": status.disabled,
+        "refused": status.refused,
+    }
     if other is not None:
         news["problem"] = f"{status.repository} already is project {other.key}. Use that project."
     else:

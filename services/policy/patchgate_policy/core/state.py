@@ -20,6 +20,7 @@ class ProjectState(Value):
     settings: Policy = Policy()
     problem: str | None = None
     disabled: list[str] = []
+    refused: list[str] = []
     model_problem: str | None = None
     issue_count: int = 0
     watch_revision: int = 0

@@ -8,13 +8,16 @@ from patchgate_publisher.core.answers import ACCESS_REMEDY
 Permissions = Mapping[str, str]
 Purpose = Literal["review", "source", "contents", "merge"]
 Feature = Literal[
-    "gate", "check_runs", "statuses", "threads", "merging", "dismissing", "approving", "pinning"
+    "gate", "checking", "check_runs", "statuses", "threads", "merging", "dismissing", "approving", "pinning"
 ]
 
 _ACCEPT = "An App's new permission must also be accepted on the installation."
 OFF: dict[Feature, str] = {
     "gate": "The patchgate check is not shown. Grant Checks: Read & write to an App, or Commit statuses: "
     f"Read & write to a personal token. {_ACCEPT}",
+    "checking": "GitHub keeps refusing the patchgate check, so a pull request may show an outdated one or "
+    "none. The publisher's log has GitHub's answer. Check that the repository is not archived, and that "
+    "patchgate's account may write to it.",
     "check_runs": "Check runs are not waited for. Grant Checks: Read. A fine-grained personal token cannot "
     f"have it, so use an App or a classic token. {_ACCEPT}",
     "statuses": f"Commit statuses are not waited for. Grant Commit statuses: Read. {_ACCEPT}",
@@ -76,3 +79,9 @@ def switched_off(granted: Permissions) -> dict[str, str]:
         "pinning": allows(granted, "statuses", "write"),
     }
     return {feature: OFF[feature] for feature, works in working.items() if not works}
+
+
+def refusals(disabled: Mapping[str, str], *, is_app: bool) -> list[str]:
+    """The remedies for writes that GitHub refused. A permission that an App was not given is a choice."""
+    refused = ("dismissing", "checking") if is_app else ("dismissing", "checking", "gate")
+    return [remedy for feature, remedy in disabled.items() if feature in refused]

@@ -6,7 +6,7 @@ from patchgate_publisher.core.answers import Denied
 from patchgate_publisher.core.markdown import clipped, line
 from patchgate_publisher.jobs.kinds import Dismiss
 from patchgate_publisher.jobs.work import Outcome, Work
-from patchgate_publisher.records import reviews_of
+from patchgate_publisher.records import note_features, owed_dismissals, reviews_of
 from patchgate_publisher.tables import RoundReview
 from patchgate_runtime.redaction import redact
 from patchgate_runtime.transaction import Transaction
@@ -23,10 +23,12 @@ async def dismiss(work: Work, task: Dismiss) -> Outcome:
             await work.api.dismiss(
                 task.number, review.review_id, line(clipped(redact(review.withdrawn), 1000))
             )
-            work.api.working.setdefault("dismissing", True)
         except Denied as denied:
             # Someone, or an earlier try, was first.
-            if not denied.says("can not dismiss", "cannot dismiss"):
+            if not (
+                denied.says("can not dismiss", "cannot dismiss")
+                or await _is_dismissed(work, task, review.review_id)
+            ):
                 log.error("Our review of pull request %d could not be dismissed (%s).", task.number, denied)
                 work.api.working["dismissing"] = False
                 continue
@@ -35,5 +37,13 @@ async def dismiss(work: Work, task: Dismiss) -> Outcome:
     def record(tx: Transaction) -> None:
         for round_id in gone:
             tx.session.get_one(RoundReview, round_id).standing = None
+        if gone and not owed_dismissals(tx.session, work.project):
+            note_features(tx, work.project, {"dismissing": True})
 
     return record
+
+
+async def _is_dismissed(work: Work, task: Dismiss, review_id: int) -> bool:
+    """An account that may not dismiss can be refused whether or not a person already has."""
+    reviews = await work.api.reviews(task.number)
+    return any(each.id == review_id and each.state == "DISMISSED" for each in reviews)

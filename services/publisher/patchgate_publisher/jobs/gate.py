@@ -9,6 +9,7 @@ from patchgate_publisher import formats
 from patchgate_publisher.core import merge_queue
 from patchgate_publisher.core.answers import Away, Denied
 from patchgate_publisher.core.gate import Claim, Shown, as_check_run, as_status, decide
+from patchgate_publisher.github.api import REFUSALS_BELIEVED
 from patchgate_publisher.jobs.kinds import Gate
 from patchgate_publisher.jobs.queue import put
 from patchgate_publisher.jobs.work import Outcome, Work, nothing
@@ -56,12 +57,16 @@ async def show_gate(work: Work, task: Gate) -> Outcome:
     except Denied as denied:
         # An App's permissions are known, and this is only tried while they allow it.
         if denied.stray or (work.api.github.credentials.is_app and denied.says("resource not accessible")):
+            if work.tries >= REFUSALS_BELIEVED:
+                work.api.working["checking"] = False
             raise Away(f"GitHub refused the check on {task.sha[:7]} ({denied}).") from None
         log.warning("GitHub refused the check on %s (%s).", task.sha[:7], denied)
         if denied.for_permission:
             work.api.working["gate"] = False
+        elif any(claim.mergeable for claim in claims):
+            work.api.working["checking"] = False
         return nothing
-    work.api.working["gate"] = True
+    work.api.working |= {"gate": True, "checking": True}
 
     def record(tx: Transaction) -> None:
         values = {

@@ -9,7 +9,7 @@ from patchgate_publisher.core.access import switched_off
 from patchgate_publisher.github.locating import Found
 from patchgate_publisher.jobs.kinds import Dismiss, Gate, Look, Reconcile
 from patchgate_publisher.jobs.queue import put
-from patchgate_publisher.records import announce
+from patchgate_publisher.records import announce, note_features, owed_dismissals
 from patchgate_publisher.tables import Check, PullRequest, QueueCommit, Repository, RoundReview
 from patchgate_runtime.transaction import Transaction
 
@@ -59,34 +59,40 @@ def settle(tx: Transaction, known: Repository, task: Reconcile, found: Found) ->
     if regranted or renamed or mended or task.accepted:
         resume(tx, repository.project)
     else:
-        _dismiss_again(tx, repository.project)
+        _retry_refused(tx, repository)
     return repository
 
 
 def resume(tx: Transaction, project: str) -> None:
     """Queues the checks and dismissals that a missing permission or an old name may have held back."""
+    for number, sha in _gated(tx, project):
+        put(tx, project, Gate(sha=sha))
+        put(tx, project, Dismiss(number=number))
+
+
+def _gated(tx: Transaction, project: str) -> list[tuple[int, str]]:
     ours = (
         col(PullRequest.project) == project,
         col(PullRequest.open),
         col(PullRequest.gate_json).is_not(None),
     )
-    for number, sha in tx.session.exec(select(PullRequest.number, PullRequest.sha).where(*ours)).all():
-        put(tx, project, Gate(sha=sha))
-        put(tx, project, Dismiss(number=number))
+    return list(tx.session.exec(select(PullRequest.number, PullRequest.sha).where(*ours)))
 
 
-def _dismiss_again(tx: Transaction, project: str) -> None:
-    """Nothing tells us when GitHub would take a dismissal that it has refused."""
-    refused = select(RoundReview.number).where(
-        RoundReview.project == project,
-        col(RoundReview.standing).is_not(None),
-        col(RoundReview.withdrawn).is_not(None),
-        PullRequest.project == project,
-        PullRequest.number == RoundReview.number,
-        col(PullRequest.open),
-    )
-    for number in set(tx.session.exec(refused)):
+def _retry_refused(tx: Transaction, repository: Repository) -> None:
+    """Nothing tells us when GitHub would take what it has refused. What is no longer owed is forgotten."""
+    project = repository.project
+    owed = owed_dismissals(tx.session, project)
+    for number in owed:
         put(tx, project, Dismiss(number=number))
+    if not owed:
+        note_features(tx, project, {"dismissing": True})
+    if "checking" in repository.disabled:
+        shas = {sha for _, sha in _gated(tx, project)}
+        for sha in shas:
+            put(tx, project, Gate(sha=sha))
+        if not shas:
+            note_features(tx, project, {"checking": True})
 
 
 def _look_again(tx: Transaction, project: str) -> None:

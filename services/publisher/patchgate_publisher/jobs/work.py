@@ -32,7 +32,7 @@ class Work:
         self._claim, self._store, self.author = claim, store, author
         self.settings, self.read = settings, store.read
         self.repository, self.project = claim.repository, claim.repository.project
-        self.repeated = claim.tries > 1
+        self.tries, self.repeated = claim.tries, claim.tries > 1
         self.api = Api(github, access_to(claim.repository))
 
     async def save(self, change: Callable[[Transaction], T]) -> T:
