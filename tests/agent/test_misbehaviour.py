@@ -67,6 +67,7 @@ async def test_a_model_that_calls_tools_for_ever_is_stopped_at_the_cap_on_tokens
     [
         ({"max_run_tokens": 30_000}, "max_run_tokens is 30,000"),
         ({"max_issue_cost_usd": 0.01, "by": "anthropic:claude-sonnet-5-5"}, "max_issue_cost_usd is 0.01"),
+        ({"max_issue_cost_usd": 0.01, "by": "anthropic:scripted"}, "max_issue_cost_usd is 0.01"),
         ({}, f"{budget.MAX_TURNS} turns"),
     ],
 )
@@ -193,12 +194,30 @@ async def test_a_context_that_is_too_small_for_the_question_is_named(shop, model
 
 
 @pytest.mark.parametrize(("name", "is_priced"), [("scripted", False), ("claude-sonnet-5-5", True)])
-async def test_a_model_with_no_known_price_is_said_to_escape_the_cap_on_cost(shop, name, is_priced):
+async def test_a_model_with_no_known_price_has_its_cost_estimated_and_that_is_said(shop, name, is_priced):
     report = await shop.review(by=f"anthropic:{name}")
 
-    assert (report.usage.cost_usd is not None) == is_priced
+    assert report.usage.cost_usd > 0
     for said in (report.steps[-1].detail, diagnose("anthropic", name).detail):
-        assert ("max_issue_cost_usd does not" not in said) == is_priced
+        assert ("cost is estimated" not in said) == is_priced
+
+
+@pytest.mark.parametrize(("reading", "writing"), [(0.5, 2), (0, 0)])
+async def test_a_price_can_be_set_for_a_model_that_has_none(shop, monkeypatch, reading, writing):
+    monkeypatch.setenv("PATCHGATE_MODEL_PRICE", f"{reading},{writing}")
+
+    report = await shop.review(by="anthropic:scripted")
+
+    used = report.usage
+    assert used.cost_usd == pytest.approx((used.input_tokens * reading + used.output_tokens * writing) / 1e6)
+    assert "estimated" not in report.steps[-1].detail
+
+
+@pytest.mark.parametrize("price", ["3", "-1,2", "nan,1", "$1,$2"])
+async def test_a_malformed_price_is_named(shop, monkeypatch, price):
+    monkeypatch.setenv("PATCHGATE_MODEL_PRICE", price)
+    found = diagnose("anthropic", "scripted")
+    assert not found.ok and "PATCHGATE_MODEL_PRICE" in found.detail
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "openai-chat"])

@@ -44,7 +44,7 @@ async def test_the_agent_reads_a_file_runs_a_command_and_its_finding_lands_on_th
     assert {request.protocol for request in model.requests} == {protocol}
     assert report.usage.requests == model.request_count == 4
     assert report.usage.input_tokens == sum(request.size // 4 for request in model.requests)
-    assert (report.usage.cost_usd is None) == by.endswith("scripted")
+    assert report.usage.cost_usd > 0
 
 
 async def test_each_kind_of_question_is_asked_with_its_own_form_of_answer_every_time(shop, model):

@@ -26,7 +26,6 @@ CHARS_PER_TOKEN = 3
 CACHE_DISCOUNT = 0.9
 # A conversation is worth starting if it can send its prompt this often.
 MIN_TURNS = 4
-UNPRICED = "Its price is not known, so max_run_tokens limits it and max_issue_cost_usd does not"
 
 
 class CutShort(Exception):
@@ -55,12 +54,6 @@ class Budget:
             "cut": "a limit of the model's server, which cut the prompt short (raise the server's context "
             f"length to {MIN_CONTEXT:,} tokens or more)",
         }[cap]
-
-    @property
-    def caveat(self) -> str:
-        """To follow a sentence about the model's work, where its cost could not be counted."""
-        usage = self.meter.usage
-        return f". {UNPRICED}" if usage.requests and usage.cost_usd is None else ""
 
     async def share(
         self,

@@ -35,6 +35,16 @@ class ModelClient:
         self.briefing = Briefing(context)
         self.budget = Budget(policy, context.meter, context.deadline)
 
+    @property
+    def price_note(self) -> str:
+        """To follow a sentence about the model's work, where its cost is only an estimate."""
+        if not self.budget.meter.usage.requests:
+            return ""
+        # Slow to import, and loaded by the first request.
+        from patchgate_runner.llm.prices import assumption
+
+        return assumption(self._endpoint)
+
     async def ask(
         self, purpose: str, questions: Sequence[Question[A]], *, keep_back: float = 0
     ) -> list[Answer[A]]:

@@ -1,6 +1,7 @@
 """Where each provider's model is reached, and with which key."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,8 @@ class Endpoint:
     url: str
     key: str = field(repr=False)
     program: Path | None
+    # US dollars for a million tokens read and written, should the table of prices lack the model.
+    price: tuple[float, float] | None = None
 
     @property
     def key_variable(self) -> str:
@@ -54,7 +57,7 @@ def endpoint_for(provider: Provider, model: str | None) -> Endpoint:
         # Anthropic's clients add this themselves, and OpenAI's do not, so it is often typed in error.
         url = url.removesuffix("/v1")
     program = _find(_PROGRAMS[provider]) if provider in _PROGRAMS else None
-    endpoint = Endpoint(provider, model, vendor, url or _ADDRESSES[vendor], key or "none", program)
+    endpoint = Endpoint(provider, model, vendor, url or _ADDRESSES[vendor], key or "none", program, _price())
     if url and not url.lower().startswith(("http://", "https://")):
         raise SetupError(f"{endpoint.url_variable} must start with http:// or https://.")
     # A server of one's own may need no key.
@@ -63,6 +66,16 @@ def endpoint_for(provider: Provider, model: str | None) -> Endpoint:
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{endpoint.key_variable} holds a character that no key has. Copy it again.")
     return endpoint
+
+
+def _price() -> tuple[float, float] | None:
+    if not (text := os.environ.get("PATCHGATE_MODEL_PRICE", "").strip()):
+        return None
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) *, *(\d{1,6}(?:\.\d+)?)", text)):
+        raise SetupError(
+            "PATCHGATE_MODEL_PRICE must be the US dollars for a million input and output tokens, as in 0.5,2."
+        )
+    return float(found[1]), float(found[2])
 
 
 def _find(name: str) -> Path:

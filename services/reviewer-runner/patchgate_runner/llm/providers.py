@@ -10,7 +10,7 @@ from patchgate_contracts.operations import Diagnosis
 from patchgate_contracts.policy import Provider
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.llm.answers import A, Question
-from patchgate_runner.llm.budget import UNPRICED, Allowance
+from patchgate_runner.llm.budget import Allowance
 from patchgate_runner.llm.endpoints import Endpoint, endpoint_for
 from patchgate_runtime.errors import SetupError
 
@@ -42,10 +42,10 @@ def diagnose(provider: Provider, model: str | None) -> Diagnosis:
         endpoint = endpoint_for(provider, model)
     except SetupError as error:
         return Diagnosis(name="model", ok=False, detail=str(error))
-    from patchgate_runner.llm.prices import priced
+    from patchgate_runner.llm.prices import assumption
 
     through = f", through {endpoint.program}" if endpoint.program else ""
-    caveat = f". {UNPRICED}" if priced(endpoint, 0, 0, 0, 0).cost_usd is None else ""
+    caveat = assumption(endpoint)
     return Diagnosis(name="model", ok=True, detail=f"{provider}:{model} at {endpoint.host}{through}{caveat}")
 
 

@@ -139,5 +139,5 @@ def _step(client: ModelClient, reading: _Reading, results: StageResult) -> Step:
     return Step(
         name="model",
         outcome="failed" if found else "passed",
-        detail=f"{client.name} read {extent}{client.budget.caveat}",
+        detail=f"{client.name} read {extent}{client.price_note}",
     )
