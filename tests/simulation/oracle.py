@@ -51,9 +51,7 @@ class Oracle:
 
     def ci_partly_read(self, sha, ci, known):
         checks, before = self.github.counted_checks(sha), known.state if known else None
-        # A known fault of `read_ci`: required checks that passed are forgotten if only others can be read.
-        forgotten = before == "passed" and self.github.required_ci
-        assert ci.state != "none" or forgotten, "A failed read became no CI."
+        assert ci.state != "none", "A failed read became no CI."
         assert ci.state != "passed" or before == "passed", "A failed read made CI pass."
         if known and any(checks.get(name) == "failed" for name in known.failing):
             self.seen["failure_kept_over_failed_read"] += 1

@@ -46,13 +46,13 @@ def read_ci(
         seen = {result.name for result in results}
         results += [_Result(name, "failed") for name in known.failing if name not in seen]
         results += [_Result(name, "pending") for name in known.pending if name not in {*seen, UNSHOWN}]
-        if known.state == "passed" and not results:
-            return known
     if required := [each for each in required if not is_our_check(each.name)]:
         absent = [each for each in required if not any(result.meets(each) for result in results)]
         results = [result for result in results if any(map(result.meets, required))]
         if runs is not None and statuses is not None:
             results += [_Result(each.name, "pending") for each in absent]
+    if known and known.state == "passed" and not results and (runs is None or statuses is None):
+        return known
     if withheld and not (known and known.state == "passed"):
         results.append(_Result(UNSHOWN, "pending"))
     failed = sorted((result for result in results if result.state == "failed"), key=lambda each: each.name)
