@@ -61,7 +61,9 @@ def _check_pull_request(world, issue, shown, pull):
         return
     gate, ci_holds = world.publisher.gates[pull.number], policy.wait_for_ci and facts.ci.state == "failed"
     assert gate.head == pull.head, "The check is about another head."
-    assert gate.state != "pending" or ci_holds, "The check spins for ever."
+    # Once CI has failed on an approved commit, only its passing ends the wait.
+    rerun_holds = "withdrawn until CI passes" in shown.reason and facts.ci.state != "passed"
+    assert gate.state != "pending" or ci_holds or rerun_holds, "The check spins for ever."
     if shown.reason.startswith("CI is failing"):
         assert all(name in shown.reason for name in facts.ci.failing), "A failing check is not named."
     excuses = {
