@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from patchgate_runner.config import toml
 from patchgate_runner.config.file import Check
+from patchgate_runner.config.workflows import as_table
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.matching import family
 from patchgate_runner.core.results import Results
@@ -45,15 +46,11 @@ class Rust(Ecosystem):
     def plans(self, commits: Sequence[Snapshot], ci: CiRun | None) -> list[Plan]:
         if "Cargo.toml" not in commits[0].paths:
             return []
-        test = next((each for each in ci.commands if self.starts_tests(each.text)), None) if ci else None
-        env = {**ci.service_variables, **test.variables} if ci and test else {}
-        plan = Plan(
-            [Check(name="cargo", run=_RUN)], _setup, "rust:1", list(ci.job.services) if ci else (), env
-        )
-        every = [name for name in _features(commits[0]) if all(name in _features(each) for each in commits)]
+        plan = self.as_in(ci, Plan([Check(name="cargo", run=_RUN)], _setup, "rust:1"))
+        features = [_features(each) for each in commits]
+        every, has_any = sorted(set.intersection(*features)), any(features)
         runs = [ci, *(each for each in ci.others if not each.job.is_aside)] if ci else []
         lines = [each.text for run in runs for each in run.commands if self.starts_tests(each.text)]
-        has_any = any(map(_features, commits))
         plans = []
         for options in dict.fromkeys(_feature_options(every, lines) if has_any else ()):
             check = Check(name="cargo with features", run=f"{_RUN} {options}")
@@ -91,21 +88,19 @@ def _setup(commit: Snapshot) -> list[str]:
     return ["cargo fetch"] if "Cargo.toml" in commit.paths else []
 
 
-def _features(commit: Snapshot) -> list[str]:
+def _features(commit: Snapshot) -> set[str]:
     """Those of the crate, or of the workspace's members."""
     root = commit.table("Cargo.toml", toml.loads)
     members = [str(each).partition("*")[0] for each in at(root, "workspace", "members") or ()]
-    paths = ["Cargo.toml", *(path for path in commit.texts if path.startswith(tuple(members)))]
-    tables = (at(commit.table(path, toml.loads), "features") for path in paths)
-    names = {name for table in tables if isinstance(table, dict) for name in table}
-    for path in paths:
+    names: set[str] = set()
+    for path in ["Cargo.toml", *(path for path in commit.texts if path.startswith(tuple(members)))]:
+        manifest = commit.table(path, toml.loads)
+        needed = as_table(manifest.get("dependencies"))
+        names.update(as_table(manifest.get("features")))
         # An optional dependency is a feature, unless a feature names it with `dep:`.
-        needed = at(commit.table(path, toml.loads), "dependencies")
-        optional = (
-            [name for name in needed if at(needed, name, "optional")] if isinstance(needed, dict) else []
-        )
-        names |= {name for name in optional if f'"dep:{name}"' not in commit.texts[path]}
-    return sorted(names - {"default"})
+        optional = (name for name in needed if at(needed, name, "optional"))
+        names.update(name for name in optional if f'"dep:{name}"' not in commit.texts[path])
+    return names - {"default"}
 
 
 def _named(line: str, every: Sequence[str]) -> list[str]:
@@ -119,7 +114,7 @@ def _named(line: str, every: Sequence[str]) -> list[str]:
 def _feature_options(every: Sequence[str], commands: Sequence[str]) -> Iterator[str]:
     """The features that CI tests, all at once. Then those that a stable compiler is likely to build."""
     named: list[str] = []
-    if any("--all-features" in line for line in commands):
+    if takes_all := any("--all-features" in line for line in commands):
         # As a flag, it also takes a feature that the change adds.
         yield "--all-features"
     for line in commands:
@@ -128,6 +123,6 @@ def _feature_options(every: Sequence[str], commands: Sequence[str]) -> Iterator[
             named += [name for name in every if name not in left_out]
         named += _named(line, every)
     stable = [name for name in named or every if not _NEEDS_NIGHTLY.search(name)]
-    for names in (named if not any("--all-features" in line for line in commands) else [], stable):
+    for names in ([] if takes_all else named, stable):
         if names:
             yield f"--features={','.join(sorted(set(names)))}"
