@@ -17,10 +17,9 @@ from patchgate_contracts.policy import Policy
 from patchgate_contracts.report import Report
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import repository_path
-from patchgate_runner.core.stage import StageResult
 from patchgate_runner.llm.answers import Claim, ProposedReproduction, Text
 from patchgate_runner.llm.briefing import prompt_file
-from patchgate_runner.pipeline import Stage
+from patchgate_runner.pipeline import Stage, in_place_of_stages
 from patchgate_runner.sandbox.protocol import Log
 from patchgate_runner.stages.model_review.places import Places
 from patchgate_runtime.errors import SetupError
@@ -144,17 +143,12 @@ class Tools:
         repository: Repository,
         log: Log,
     ) -> str:
-        """Gives `ask` what a review's stages get: both commits, set up."""
-        answers = []
-
-        async def stage(context: ReviewContext) -> StageResult:
+        async def of_a_change(context: ReviewContext) -> str:
             if not context.change.files:
                 raise SetupError("Nothing has changed since the merge base. Name an earlier `base`.")
-            answers.append(await ask(context))
-            return StageResult()
+            return await ask(context)
 
-        await self._run(repository, base, log, {"replay": stage})
-        return answers[0]
+        return await in_place_of_stages("replay", of_a_change, partial(self._run, repository, base, log))
 
 
 async def _proven(claim: Claim, context: ReviewContext) -> str:

@@ -35,5 +35,4 @@ async def verify_local(repository: Repository, existing: str | None, policy: Pol
             if existing is not None:
                 return await verifier.prove(existing)
             trial = await verifier.prove(config.as_a_start(await verifier.detect()))
-            has_model = policy.reviewer_provider not in (None, "checks")
-            return await verifier.repair(trial) if trial.problems and has_model else trial
+            return await verifier.repair(trial) if trial.problems and policy.has_model else trial

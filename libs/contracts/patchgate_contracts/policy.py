@@ -56,6 +56,10 @@ class Policy(Value):
     skip_labels: SkipRules = []
     skip_paths: SkipRules = []
 
+    @property
+    def has_model(self) -> bool:
+        return self.reviewer_provider not in (None, "checks")
+
 
 class ProjectSettings(Policy):
     """The policy, and what no issue freezes."""

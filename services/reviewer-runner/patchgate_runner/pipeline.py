@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, ExitStack, closing, nullcontext
 from functools import cache, partial, reduce
 from operator import or_
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -54,6 +55,7 @@ from patchgate_runner.stages import (
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import redact
 
+T = TypeVar("T")
 # Returns its own share. One that needs another's waits for it, with `context.found_by`.
 Stage = Callable[[ReviewContext], Awaitable[StageResult]]
 
@@ -106,8 +108,7 @@ async def review(
                 merge_base = await repository.merge_base(base, head)
                 change = Change(merge_base, head, tuple(await changed_files(repository, merge_base, head)))
                 config, change = await read_review_config(repository, base, change, assignment.untrusted)
-                has_model = policy.reviewer_provider not in (None, "checks")
-                with_model = has_model and bool(change.files) and not stages
+                with_model = policy.has_model and bool(change.files) and not stages
                 fresh = await fresh_lines(repository, assignment, change) if with_model else None
                 site = Site(sandbox, repository, merge_base, cache_dir, scope, say, base, origin)
                 if assignment.untrusted:
@@ -149,18 +150,24 @@ async def review(
     return await asyncio.to_thread(fit, report, redact)
 
 
-async def answer(inquiry: Inquiry, run_review: Callable[..., Awaitable[Report]]) -> Reply:
-    """Answers with what a review would have: both commits, set up. `run_review` lacks only its `stages`."""
-    from patchgate_runner.stages.model_review import conversation
-
-    replies = []
+async def in_place_of_stages(
+    name: str, ask: Callable[[ReviewContext], Awaitable[T]], run_review: Callable[..., Awaitable[Report]]
+) -> T:
+    """Gives `ask` what a review's stages get: both commits, set up. `run_review` lacks only its `stages`."""
+    answers = []
 
     async def stage(context: ReviewContext) -> StageResult:
-        replies.append(await conversation.answer(context, inquiry))
+        answers.append(await ask(context))
         return StageResult()
 
-    await run_review(stages={"answer": stage})
-    return replies[0]
+    await run_review(stages={name: stage})
+    return answers[0]
+
+
+async def answer(inquiry: Inquiry, run_review: Callable[..., Awaitable[Report]]) -> Reply:
+    from patchgate_runner.stages.model_review import conversation
+
+    return await in_place_of_stages("answer", partial(conversation.answer, inquiry=inquiry), run_review)
 
 
 async def suites_for(

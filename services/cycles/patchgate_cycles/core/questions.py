@@ -154,7 +154,7 @@ def give_up_if_overdue(turn: Turn) -> None:
 def _obstacle(issue: Issue, pr: PullRequest) -> str | None:
     if reason := unreviewable(issue, pr) or forks.awaits_request(pr):
         return reason
-    if issue.policy.reviewer_provider in (None, "checks"):
+    if not issue.policy.has_model:
         return "Answering takes a model, and this pull request is reviewed without one."
     return None
 

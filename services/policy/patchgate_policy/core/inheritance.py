@@ -45,7 +45,7 @@ def changed(settings: ProjectSettings, changes: Mapping[str, Any]) -> ProjectSet
         # One provider's model means nothing to another.
         changes = {"reviewer_model": None, **changes}
     result = edited(settings, changes, ProjectSettings.model_fields)
-    if (result.reviewer_provider in (None, "checks")) != (result.reviewer_model is None):
+    if result.has_model != (result.reviewer_model is not None):
         raise Refused(
             "invalid",
             "reviewer_provider and reviewer_model are chosen as a pair. Set both, set the provider to checks "

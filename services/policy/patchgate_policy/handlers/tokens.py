@@ -28,12 +28,12 @@ from patchgate_policy.settings import Settings
 from patchgate_policy.tables import GrantRow, TokenRow
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.redaction import remember_secret
+from patchgate_runtime.topology import DAY_S
 from patchgate_runtime.transaction import Transaction
 
 ADMIN = "admin"
 PREFIXES = {"admin": "pga_", "viewer": "pgv_", "host": "pgh_", "person": "pgp_"}
 LOGIN_CODE_S = 30 * 60
-DAY_S = 86_400
 SESSION_S = 14 * DAY_S
 PERSONS_TOKEN_DAYS = 30
 UNKNOWN = "The token is unknown, revoked or expired. Ask an administrator for a new one."

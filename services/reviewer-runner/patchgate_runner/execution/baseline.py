@@ -33,7 +33,7 @@ class Baseline:
 
     async def is_known(self) -> bool:
         async with self._turn:
-            return self._recall(await self._entry(self._base.commit))
+            return self._runs is not None or self._recall(await self._entry(self._base.commit))
 
     async def runs(self) -> Runs:
         async with self._turn:

@@ -17,7 +17,7 @@ from patchgate_runner.core.wording import counted
 from patchgate_runner.ecosystems.registry import ECOSYSTEMS
 from patchgate_runner.execution.baseline import Baseline
 from patchgate_runner.execution.executor import Executor, Overlay, Target
-from patchgate_runner.execution.log_text import quoted
+from patchgate_runner.execution.log_text import running
 from patchgate_runner.execution.overlays import TestFiles
 from patchgate_runner.execution.repeats import Repeats
 from patchgate_runner.execution.tasks import together
@@ -67,7 +67,7 @@ class Suite:
         if not self._has_begun:
             self._has_begun = True
             for check in self.checks:
-                self._log(f"Running {check.name}\n" + quoted(f"$ {check.shown}"))
+                self._log(running(check))
         # The merge base's run leaves the dependencies compiled, which is most of the work.
         if self.executor.workbench.compiles:
             await self.baseline.runs()

@@ -16,7 +16,7 @@ from patchgate_runner.context import Meter, ReviewContext
 from patchgate_runner.core.change import Change
 from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.ecosystems import detection
-from patchgate_runner.execution.log_text import quoted
+from patchgate_runner.execution.log_text import running
 from patchgate_runner.execution.proofs import Prover
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.workbench import Site
@@ -55,7 +55,7 @@ class Verifier(ExitStack):
         settings, checks = await self._read(text), list[Tried]()
         for suite in await self._suites(settings):
             for check in suite.checks:
-                self._site.log(f"Running {check.name}\n" + quoted(f"$ {check.shown}"))
+                self._site.log(running(check))
             suite.executor.deadline = self._deadline()
             runs = await suite.baseline.runs()
             checks += [Tried(check, runs[check.name]) for check in suite.checks]

@@ -219,8 +219,9 @@ def watch_pytest(config: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     if hasattr(config, "workerinput") or not _is_nested():
-        config.pluginmanager.register(_Plugin(config))
-        files = _Selection().files
+        selection = _Selection()
+        config.pluginmanager.register(_Plugin(config, selection))
+        files = selection.files
         # The hook has other parameters before pytest 7.
         if (
             hasattr(config, "stash")
@@ -244,8 +245,8 @@ class _OnlyFiles:
 
 
 class _Plugin:
-    def __init__(self, config: Any) -> None:
-        self._root, self._selection = str(config.rootdir), _Selection()
+    def __init__(self, config: Any, selection: _Selection) -> None:
+        self._root, self._selection = str(config.rootdir), selection
         self._session: _Session | None = None
         self._reach = _Reach(hasattr(config, "workerinput"))
         # Worked out before any test runs, since tests replace parts of `os.path`.
