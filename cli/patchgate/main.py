@@ -1,5 +1,7 @@
 """Finds the commands, and turns a wrong set-up into one line."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -39,7 +41,15 @@ def build(asked: str | None = None) -> typer.Typer:
     return app
 
 
+def collect_less_garbage() -> None:
+    """Imports build much that stays for good, and searching it costs a third of a short command's time."""
+    gc.set_threshold(20_000)
+    # Python would search it all again as it exits.
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
+    collect_less_garbage()
     # Titles and test output may hold characters that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

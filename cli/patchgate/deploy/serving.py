@@ -23,9 +23,8 @@ def build(name: ServiceName) -> Service:
 
 
 def settle_memory() -> None:
-    """What start-up built stays for good, and what a message builds seldom has cycles: collect less."""
+    """Keeps the collector from searching what start-up built, which stays for good."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 async def serve(names: Sequence[ServiceName]) -> None:
