@@ -7,6 +7,8 @@ from functools import cache
 MASK = "[redacted]"
 _SECRET_NAME = re.compile(r"(TOKEN|TOKEN_BEDROCK|SECRET|PASSWORD|_KEY)$")
 _SHAPES = re.compile(
+    # Every shape starts with ten characters that are not spaces. Asking that first passes over most text.
+    r"(?=\S{10})(?:"
     r"\bgh[pousr]_[A-Za-z0-9._-]{20,}"
     r"|\bgithub_pat_\w{20,}"
     r"|\bpg[ahvpslt]_[\w.-]{20,}"
@@ -17,6 +19,7 @@ _SHAPES = re.compile(
     r"|\bxox[abprs]-[\w-]{10,}"
     r"|(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+    r")"
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^/\s@]{1,1000}@")
 
