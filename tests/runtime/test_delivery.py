@@ -304,6 +304,8 @@ async def test_an_asker_cannot_have_an_answer_sent_to_a_subject_that_it_may_not_
 async def test_a_service_may_acknowledge_on_the_longer_subjects_of_newer_servers(nats):
     operator, runner = [await nats_client.connect(nats.url(user)) for user in ("operator", "runner")]
     heard = await operator.subscribe("$JS.ACK.>")
+    # The first ping may overtake the subscription.
+    await operator.flush()
     await operator.flush()
     await runner.publish(f"$JS.ACK._.HASH.{STREAM}.runner.1.2.3.4.5", b"+ACK")
 

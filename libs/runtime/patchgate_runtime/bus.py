@@ -73,6 +73,8 @@ class Bus:
 
     async def flush(self) -> None:
         """Returns once the server has seen everything sent so far, subscriptions included."""
+        # The client's ping overtakes what waits in its buffer, so only a second one is sure to follow it.
+        await self._client.flush()
         await self._client.flush()
 
     @property
