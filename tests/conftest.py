@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from patchgate.main import collect_less_garbage
 from tests.support.compose import ON_COMPOSE, compose_stack
 from tests.support.environment import forget_own_settings
 from tests.support.nats import Nats, in_background
@@ -16,6 +18,24 @@ settings.load_profile("seeded")
 forget_own_settings("PATCHGATE_GITHUB_FIXTURES", "PATCHGATE_TEST_")
 # No test may depend on what this machine's home folder holds.
 os.environ["PATCHGATE_FIND_TOOLCHAINS"] = "false"
+collect_less_garbage()
+
+# Workers take files in this order, so that none is left alone with a long one at the end. The two Compose
+# deployments are kept apart, since they mostly wait, and for the same image.
+SLOWEST_FIRST = ("compose/test_deployment", "reviewer", "compose", "e2e", "sandbox", "dashboard", "cli", "")
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        name = item.nodeid.removeprefix("tests/")
+        return [name.startswith(each) for each in SLOWEST_FIRST].index(True)
+
+    items.sort(key=place)
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
