@@ -14,7 +14,8 @@ from patchgate_runner.core.varied.differences import Observed
 from patchgate_runner.core.varied.plan import Plan
 from patchgate_runner.core.varied.seeds import PREFIX, Seed, exploring_module
 from patchgate_runner.core.varied.trials import Trial
-from patchgate_runner.core.varied.variations import Variation, in_turn, outside_inputs, variations
+from patchgate_runner.core.varied.values import in_turn
+from patchgate_runner.core.varied.variations import Variation, outside_inputs, surveying, variations
 from patchgate_runner.ecosystems.base import PROBES, probe
 from patchgate_runner.ecosystems.python.narrowing import narrowed
 from patchgate_runner.execution.executor import Overlay, Target
@@ -35,7 +36,7 @@ Trials = Mapping[tuple[int, int], list[Trial]]
 @dataclass
 class _Subject:
     seed: Seed
-    variations: Sequence[Variation] = (Variation(),)
+    variations: Sequence[Variation]
     seconds: float = 0.2
     # It leaves something behind that changes its next run.
     isolated: bool = False
@@ -57,7 +58,7 @@ class Explorer:
             "sources": sources,
             "watched": {path: sorted(each) for path, each in plan.watched.items()},
         }
-        self._subjects = [_Subject(seed) for seed in (*plan.seeds, *plan.guesses)]
+        self._subjects = [_Subject(seed, [surveying(seed.source)]) for seed in (*plan.seeds, *plan.guesses)]
         self._modules = {s.seed.path: exploring_module(s.seed, _FOLDER).encode() for s in self._subjects}
         self._base, self._head = suite.base, suite.head
 
@@ -66,15 +67,18 @@ class Explorer:
         tests = await self._suite.test_files.overlay(tests_of=self._head.commit, onto=self._base.commit)
         self._base = replace(self._base, overlay=tests)
         everything = {number: [0, 0] for number in range(len(self._subjects))}
-        survey = await self._run(self._head, everything, "survey")
+        old, new = await self._at_both(everything, "survey")
         usable = {
             number: runs
-            for (number, _), runs in survey.items()
-            if not runs[0].ending and runs[0].events and (number < len(self._plan.seeds) or runs[0].reached)
+            for (number, _), runs in new.items()
+            if runs[0].events and (number, 0) in old and not (runs[0].ending or old[number, 0][0].ending)
         }
+        reaching = {n: runs for n, runs in usable.items() if n < len(self._plan.seeds) or runs[0].reached}
+        # A table or a pattern that another module uses runs only on import, so no test is seen to reach it.
+        usable = reaching or (usable if self._plan.changes_constants else {})
         wanted = await asyncio.to_thread(self._vary, usable)
-        base = await self._run(self._base, wanted, "search")
-        head = await self._run(self._head, _grouped([key for key in base if base[key][0].is_valid]), "search")
+        base, head = await self._at_both(wanted, "search")
+        head = {key: runs for key, runs in head.items() if key in base and base[key][0].is_valid}
         observed = await self._confirmed(base, head)
         return Exploration(len({number for number, _ in head}), sum(bool(at) for _, at in head), observed)
 
@@ -103,7 +107,7 @@ class Explorer:
         hangs = [key for key in chosen if head[key][0].ending == "hang"]
         chosen = [key for key in chosen if key not in hangs] + hangs[:1]
         wanted = {number: [0, *some * _REPEATS] for number, some in _grouped(chosen).items()}
-        old, new = await together([self._run(each, wanted, "confirm") for each in (self._base, self._head)])
+        old, new = await self._at_both(wanted, "confirm")
 
         def is_steady(key: tuple[int, int], first: Trials, again: Trials) -> bool:
             digests = [each.digest for each in again.get(key, ())]
@@ -121,14 +125,16 @@ class Explorer:
             )
         ]
 
+    async def _at_both(self, wanted: Mapping[int, Sequence[int]], purpose: str) -> list[Trials]:
+        return await together([self._run(each, wanted, purpose) for each in (self._base, self._head)])
+
     async def _run(self, target: Target, wanted: Mapping[int, Sequence[int]], purpose: str) -> Trials:
         modules = {
             path: self._modules[path] for number in wanted if (path := self._subjects[number].seed.path)
         }
         if not modules or not (command := narrowed(self._check, list(modules), f"{PREFIX}*.py")):
             return {}
-        # What the merge base got through in its time, the head must be able to finish.
-        share = _BUDGET_S / len(wanted) * (1 if purpose == "search" and target is self._base else 3)
+        share = _BUDGET_S / len(wanted) * (1 if purpose == "search" else 3)
         seeds = [self._planned(number, some, purpose, share) for number, some in wanted.items()]
         files = {
             **target.overlay.files,

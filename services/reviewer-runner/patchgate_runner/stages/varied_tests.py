@@ -37,9 +37,11 @@ class _Search(NamedTuple):
 
 async def run(context: ReviewContext) -> StageResult:
     code = [file for file in context.change.files if not (file.left_out or context.is_test(file.path))]
-    files = [file for file in code if file.path.endswith(".py") and file.status in ("modified", "renamed")]
-    files = await _with_other_code(context, files[:_MOST_SOURCES])
-    if not files:
+    files = await _with_other_code(
+        context, [file for file in code if file.path.endswith(".py")][:_MOST_SOURCES]
+    )
+    # New files change no old result, unless old code now uses them or gives way to them.
+    if all(file.status == "added" for file in files):
         result = StageResult(fixed=context.earlier_from(VARIED_TESTS))
         is_other = any(file.path.endswith(_OTHER_LANGUAGES) for file in code)
         return result | _skipped("only Python's tests are varied") if is_other else result

@@ -23,6 +23,7 @@ def quick(tests: Mapping[CaseId, Reached]) -> list[CaseId]:
 
 def relevance(tests: Mapping[str, ast.Module], words: Collection[str]) -> dict[tuple[str, str], float]:
     """From 0 to 1, by file and function: how many of the change's words it uses that few other tests do."""
+    words = {word.lower() for word in words}
     used = {
         (path, function.name): _words(function).intersection(words)
         for path, tree in tests.items()
@@ -40,7 +41,7 @@ def _words(function: Function) -> set[str]:
     fields = (
         getattr(node, name, None) for node in ast.walk(function) for name in ("id", "attr", "arg", "value")
     )
-    return {each for each in fields if isinstance(each, str)}
+    return {word for each in fields if isinstance(each, str) for word in re.findall(r"\w+", each.lower())}
 
 
 def ranked(

@@ -16,6 +16,7 @@ from patchgate_runner.core.varied.values import Hints
 Argument = tuple[str, str | int]
 
 _QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1)[^\\\n]){1,12})\1""")
+_LONG = re.compile(r"""\br(["'])((?:\\.|(?!\1)[^\\\n]){2,200})\1""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?![\w.])")
 _MOST_HINTS, _LONGEST_ARGUMENT = 10, 120
 
@@ -25,6 +26,7 @@ def hints_in(files: Iterable[FileChange], trees: Mapping[str, ast.Module]) -> Hi
     lines = [line for file in files for line in file.patch.split("\n") if not line.startswith("@@")]
     code = "\n".join(line[1:].partition("  #")[0] for line in sorted(lines, key=lambda line: line[:1] == " "))
     words = [_unescaped(found[0]) for found in _QUOTED.finditer(code)]
+    words += [piece for found in _LONG.finditer(code) for piece in _pieces(found[2])]
     numbers = [int(each) for each in _NUMBER.findall(code)]
     numbers += [
         node.value
@@ -36,7 +38,7 @@ def hints_in(files: Iterable[FileChange], trees: Mapping[str, ast.Module]) -> Hi
     return Hints(
         [each for each in dict.fromkeys(numbers) if 1 < each < 10**12][:_MOST_HINTS],
         [each for each in dict.fromkeys(words) if each][:_MOST_HINTS],
-        frozenset(re.findall(r"[^\W\d]\w{2,}", "\n".join(line for line in lines if line[:1] != " "))),
+        frozenset(re.findall(r"[^\W\d]\w+", "\n".join(line for line in lines if line[:1] != " "))),
     )
 
 
@@ -46,6 +48,12 @@ def _unescaped(quoted: str) -> str:
     )
 
 
+def _pieces(pattern: str) -> list[str]:
+    """The runs of characters that a regular expression matches as they are."""
+    plain = re.sub(r"\[(?:\\.|[^]])*]|\\\w|\(\?(?:P<\w+>|<?[=!:])|\{[\d,]*}", "|", pattern)
+    return [_unescaped(f"'{each}'") for each in re.findall(r"(?:\\.|[^\\|()*+?^$.])+", plain)]
+
+
 def _constants(tree: ast.Module) -> Iterator[ast.Assign | ast.AnnAssign]:
     for home in (tree, *(node for node in tree.body if isinstance(node, ast.ClassDef))):
         yield from (
@@ -53,14 +61,20 @@ def _constants(tree: ast.Module) -> Iterator[ast.Assign | ast.AnnAssign]:
         )
 
 
-def lines_affected(file: FileChange, tree: ast.Module) -> set[int]:
-    """The lines that use a constant which the change edits. No test runs the constant's own line."""
+def constants_changed(file: FileChange, tree: ast.Module) -> set[str]:
+    """But for `__version__` and the like."""
     changed = watched_lines(file)
     names = {
         ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
         for node in _constants(tree)
         if not changed.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
     }
+    return {name for name in names if not name.startswith("__")}
+
+
+def lines_affected(file: FileChange, tree: ast.Module) -> set[int]:
+    """The lines that use a constant which the change edits. No test runs the constant's own line."""
+    names = constants_changed(file, tree)
     return {
         node.lineno
         for function in ast.walk(tree)

@@ -25,6 +25,7 @@ class Plan:
     # They are varied only if they turn out to run a watched line.
     guesses: Sequence[Seed]
     material: Material
+    changes_constants: bool
 
 
 def same_code(old: ast.Module | None, new: ast.Module | None) -> bool:
@@ -62,8 +63,11 @@ def plan(
     relevant = choice.relevance(tests, found.names)
     chosen = choice.ranked(reach, relevant, 2 * _MOST_SEEDS)
     seeds = seeds_from(chosen, _MOST_SEEDS)
+    with_constants = [
+        f.path for f in files if f.path in sources and hints.constants_changed(f, sources[f.path])
+    ]
     others = choice.guessed(
-        [test for test in choice.quick(reach) if test not in chosen], relevant, list(affected)
+        [test for test in choice.quick(reach) if test not in chosen], relevant, with_constants
     )
     guesses = seeds_from(others, _FEWEST_GUESSES + _MOST_SEEDS - len(seeds))
     callees = {
@@ -71,4 +75,4 @@ def plan(
     } - {""}
     arguments = hints.beside_defaults(sources.values()) | hints.arguments_in(tests.values(), callees)
     watched = {file.path: watched_lines(file).union(affected.get(file.path, ())) for file in files}
-    return Plan(watched, seeds, guesses, Material(found, arguments))
+    return Plan(watched, seeds, guesses, Material(found, arguments), bool(with_constants))

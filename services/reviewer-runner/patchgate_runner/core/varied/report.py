@@ -1,6 +1,7 @@
 """Groups differences by their cause, and words them as findings and listed changes."""
 
 import ast
+import re
 from collections.abc import Iterable, Mapping
 
 from patchgate_contracts.report import Finding, ListedChange, Reproduction
@@ -15,6 +16,7 @@ from patchgate_runner.core.wording import excerpt
 NAME = "varied tests"
 # Starts the id of a finding that no test of the change can declare.
 ACCIDENT = "accident-"
+_NOTHING = re.compile(r"None|False|\[]|\{}|\(\)|''|\w*(?:Error|Failure)\(.*")
 _REMEDIES = {
     "accident": "The merge base handles this input. If it is no longer allowed, refuse it with a `raise`.",
     "result": "No test of this change shows that behaviour was meant to change. If it was, add one.",
@@ -45,8 +47,17 @@ def by_cause(
             if isinstance(node, Function | ast.ClassDef) and node.lineno <= line <= (node.end_lineno or 0)
         ]
         prefix = ACCIDENT if found.kind == "accident" else "varied-"
+        # A fix mostly makes more inputs work, which must not hide the one that no longer does.
+        around += ["lost"] * (found.kind != "accident" and _is_a_loss(found))
         groups.setdefault(prefix + digest(path, *around, length=8), []).append(found)
     return groups
+
+
+def _is_a_loss(found: Difference) -> bool:
+    before, after = (
+        bool(each.origin or _NOTHING.fullmatch(each.text)) for each in (found.before, found.after)
+    )
+    return after and not before
 
 
 def finding(key: str, found: Difference, reproduction: Reproduction) -> Finding:

@@ -1,16 +1,17 @@
 """Other values of the same kind as a given one, as source text."""
 
 import ast
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
 
 from patchgate_runner.core import syntax
+from patchgate_runner.core.varied import texts
 
+T = TypeVar("T")
 CONTAINERS = ("iter", "tuple", "list")
-_TOKEN = re.compile(r"\d+|[^\W\d]+|\S")
-_MOST_TOKENS, _MOST_ELEMENTS, _LONGEST_TEXT = 12, 4, 400
+_MOST_ELEMENTS = 4
 
 
 class Other(NamedTuple):
@@ -27,6 +28,8 @@ class Hints:
     words: Sequence[str] = ()
     # Every word of the changed lines.
     names: frozenset[str] = frozenset()
+    # Texts that other tests pass in the same place.
+    samples: Sequence[str] = ()
 
 
 def is_literal(text: str) -> bool:
@@ -94,31 +97,12 @@ def _numbers(value: float, hints: Hints) -> Iterator[Other]:
         yield from (Other(f"float({name!r})", odd=True) for name in ("nan", "inf"))
 
 
-def _texts(value: str, hints: Hints) -> Iterator[str]:
-    half = len(value) // 2
-    yield from ("", value[:1], value[:-1], value[1:], value.upper(), value.lower(), value.title())
-    yield from (f" {value}", f"{value} ", f"{value}\n", value.replace("\n", "\r\n"), value.replace(" ", "  "))
-    yield from (f"{value[:half]}{each}{value[half:]}" for each in ("é", "日本", " ", "\n"))
-    if len(value) > _LONGEST_TEXT:
-        return
-    yield value * 2
-    for word in hints.words:
-        yield from (word, value + word, word + value, value[:half] + word + value[half:])
-    tokens = list(_TOKEN.finditer(value))
-    for token in tokens[:: len(tokens) // _MOST_TOKENS + 1]:
-        for text in _tokens(token[0], hints):
-            yield value[: token.start()] + text + value[token.end() :]
+def _texts(value: str, hints: Hints) -> list[str]:
+    return in_turn(texts.like(value, hints.words, hints.numbers, hints.samples))
 
 
-def _tokens(token: str, hints: Hints) -> Iterator[str]:
-    """For one word, number or sign of a text that has a syntax of its own."""
-    yield from ("", token * 2)
-    if token.isdecimal() and len(token) < 20:
-        number = int(token)
-        near = (0, 1, number + 1, abs(number - 1), number * 10, *hints.numbers)
-        yield from (str(each).zfill(len(token) if token[0] == "0" else 0) for each in near)
-    else:
-        yield from (word for word in hints.words[:6] if word.isalpha() == token.isalpha())
+def in_turn(groups: Iterable[Iterable[T]]) -> list[T]:
+    return [each for row in zip_longest(*groups) for each in row if each is not None]
 
 
 def _collections(node: ast.List | ast.Tuple | ast.Set) -> Iterator[Other]:

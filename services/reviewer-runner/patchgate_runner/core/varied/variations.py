@@ -4,18 +4,25 @@ import ast
 import builtins
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from patchgate_runner.core import syntax
 from patchgate_runner.core.varied.hints import Argument, arguments_of
 from patchgate_runner.core.varied.modules import Function
 from patchgate_runner.core.varied.recording import PROBE, callee, names_in, site_of
-from patchgate_runner.core.varied.values import CONTAINERS, Hints, Other, is_literal, others, repacked
+from patchgate_runner.core.varied.values import (
+    CONTAINERS,
+    Hints,
+    Other,
+    in_turn,
+    is_literal,
+    others,
+    repacked,
+)
 
-T = TypeVar("T")
 _MOST_BORROWED, _MOST_BORROWED_KEYWORDS = 24, 8
 # What these are given sets the scene, and is no input of the code under test.
 _SCAFFOLDING = re.compile(r"patch|object|\w*Mock|(?:get|set|has|del)attr|\w*skip\w*|fail|sleep|isinstance")
@@ -68,11 +75,23 @@ def outside_inputs(source: str) -> list[str]:
     return sorted(used - _assigned(function) - called - {"self", PROBE, *vars(builtins)})
 
 
+def surveying(source: str) -> Variation:
+    """The test as it is, but for telling the probe the arguments that only a run can work out."""
+    function, text = _function(source), _Text(source)
+    spans = map(text.span, _computed_arguments(function))
+    edits = (((start, start, f"{PROBE}.given('{start}', "), (end, end, ")")) for start, end in spans)
+    return Variation(tuple(Edit(*each) for pair in edits for each in pair))
+
+
 def variations(source: str, inputs: Mapping[str, str], material: Material, most: int) -> list[Variation]:
     """The test as it is, then one change at a time with each place taking its turn, then two at a time."""
     function, chance = _function(source), Random(source)
     text = _Text(source)
-    places = [*_in_the_body(function, text, material), *_from_outside(function, text, inputs, material)]
+    places = [
+        *_in_the_body(function, text, material),
+        *_from_outside(function, text, inputs, material),
+        *_by_value(function, text, inputs, material),
+    ]
     places = [list(dict.fromkeys(place)) for place in places if place]
     for place in places:
         place[8:] = chance.sample(place[8:], len(place[8:]))
@@ -85,10 +104,6 @@ def variations(source: str, inputs: Mapping[str, str], material: Material, most:
         if one.edits[-1].end < other.edits[0].start:
             found[Variation(one.edits + other.edits, one.changes + other.changes)] = None
     return list(found)[:most]
-
-
-def in_turn(groups: Iterable[Iterable[T]]) -> list[T]:
-    return [each for row in zip_longest(*groups) for each in row if each is not None]
 
 
 class _Text:
@@ -158,13 +173,21 @@ def _in_the_body(function: Function, text: _Text, material: Material) -> Iterato
     inputs = _inputs(function)
     parameters = {each.arg for each in ast.walk(function) if isinstance(each, ast.arg)}
     known = (names_in(function) - _assigned(function) - parameters) | set(vars(builtins))
+    hints = _with_samples(function, material)
     for node in (each for statement in function.body for each in _reachable(statement, inputs)):
         if isinstance(node, ast.Call) and not site_of(node):
             yield from _of_a_call(node, text, material, known)
         elif isinstance(node, ast.Return) and isinstance(node.value, ast.Name | ast.ListComp | ast.Call):
             yield text.replacing(node.value, repacked(ast.unparse(node.value)))
         elif isinstance(node, ast.expr):
-            yield text.replacing(node, others(node, material.hints))
+            yield text.replacing(node, others(node, hints))
+
+
+def _with_samples(function: Function, material: Material) -> Hints:
+    called = {callee(node) for node in ast.walk(function)}
+    passed = (each for (name, _), some in material.arguments.items() if name in called for each in some)
+    values = (getattr(each, "value", None) for each in passed)
+    return replace(material.hints, samples=[each for each in values if isinstance(each, str)])
 
 
 def _of_a_call(call: ast.Call, text: _Text, material: Material, known: set[str]) -> Iterator[list[Variation]]:
@@ -202,13 +225,43 @@ def _from_outside(
 ) -> Iterator[list[Variation]]:
     """A parameter gets its new value in a line at the top of the test."""
     top = text.source.index("\n") + 1
-    for name, shown in inputs.items():
-        if not is_literal(shown):
-            continue
-        value = syntax.expression(shown)
-        inner = _Text(shown)
-        for node in (each for each in _reachable(value, set()) if isinstance(each, ast.expr)):
-            yield [
-                Variation((Edit(top, top, f"    {name} = {each.applied(shown)}\n"),), each.changes, each.odd)
-                for each in inner.replacing(node, others(node, material.hints))
-            ]
+    hints = _with_samples(function, material)
+    for name in (name for name in inputs if not name.isdecimal()):
+        yield from _within(inputs[name], hints, Edit(top, top, f"    {name} = {{}}\n"))
+
+
+def _computed_arguments(function: Function) -> Iterator[ast.expr]:
+    """Such as a file's text or a loop's variable. Those that are written out are varied where they stand."""
+    spelled_out = {
+        name
+        for node in ast.walk(function)
+        if isinstance(node, ast.Assign) and not names_in(node.value)
+        for name in names_in(node.targets[0])
+    }
+    own = _assigned(function) - spelled_out
+    for call in (each for node in function.body for each in _reachable(node, _inputs(function))):
+        if isinstance(call, ast.Call) and not site_of(call) and callee(call) not in vars(builtins):
+            for _, value in arguments_of(call):
+                is_worked_out = isinstance(value, ast.Call | ast.Subscript | ast.BinOp | ast.JoinedStr)
+                if is_worked_out or getattr(value, "id", "") in own:
+                    yield value
+
+
+def _by_value(
+    function: Function, text: _Text, inputs: Mapping[str, str], material: Material
+) -> Iterator[list[Variation]]:
+    hints = _with_samples(function, material)
+    for start, end in map(text.span, _computed_arguments(function)):
+        yield from _within(inputs.get(str(start), ""), hints, Edit(start, end, "{}"))
+
+
+def _within(shown: str, hints: Hints, template: Edit) -> Iterator[list[Variation]]:
+    """Varies each part of a value that a run showed, and puts the whole where the template has `{}`."""
+    if not is_literal(shown):
+        return
+    text = _Text(shown)
+    for node in (each for each in _reachable(syntax.expression(shown), set()) if isinstance(each, ast.expr)):
+        yield [
+            replace(each, edits=(template._replace(text=template.text.format(each.applied(shown))),))
+            for each in text.replacing(node, others(node, hints))
+        ]

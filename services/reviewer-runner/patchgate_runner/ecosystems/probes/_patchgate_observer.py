@@ -50,11 +50,27 @@ class Observer:
         self.calls: dict[str, dict[str, str]] = {}
         self.last_line: tuple[str, int] | None = None
         self._iterators: list[tuple[Iterator[Any], int]] = []
+        # The test's arguments: the latest, and as they were when a changed line last ran for the first time.
+        self._latest: dict[str, str] = {}
+        self.arguments: dict[str, str] = {}
+        self._lines_run: set[tuple[str, int]] = set()
+
+    def given(self, place: str, value: Any) -> Any:
+        if type(value) in (str, bytes, int, float, list, tuple, dict):
+            text = _shown(value)
+            # A path would be another in the next run.
+            if "/tmp/" not in text and _CHECKOUT not in text:
+                self._latest[place] = text
+        return value
 
     def repacked(self, container: Any, items: Any) -> Any:
-        """Refuses text and mappings, and a tuple as an iterator, since that is as often a record."""
-        is_record = container is iter and isinstance(items, tuple)
-        if is_record or type(items) is container or type(items).__name__ not in _COLLECTIONS:
+        """Refuses text and mappings, and as an iterator a tuple that may well be a record."""
+        is_record = isinstance(items, tuple) and (len(items) < 3 or len(set(map(type, items))) > 1)
+        if (
+            (container is iter and is_record)
+            or type(items) is container
+            or type(items).__name__ not in _COLLECTIONS
+        ):
             raise TypeError
         other = container(items)
         if container is iter:
@@ -87,7 +103,7 @@ class Observer:
             try:
                 # Load on the machine must not look like a hang, so the limit that counts is processor time.
                 signal.setitimer(signal.ITIMER_PROF, limit_s, limit_s)
-                signal.setitimer(signal.ITIMER_REAL, 1 + 5 * limit_s)
+                signal.setitimer(signal.ITIMER_REAL, 5 * limit_s)
                 sys.settrace(self._entered if traced else None)
                 test()
             finally:
@@ -153,4 +169,7 @@ class Observer:
         path = self._paths[frame.f_code.co_filename] or ""
         if event == "line" and frame.f_lineno in self._watched[path]:
             self.last_line = (path, frame.f_lineno)
+            if self.last_line not in self._lines_run:
+                self._lines_run.add(self.last_line)
+                self.arguments = dict(self._latest)
         return self._stepped

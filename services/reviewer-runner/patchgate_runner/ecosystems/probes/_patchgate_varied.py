@@ -26,7 +26,7 @@ _RECORDS = os.open(f"{os.path.dirname(_FOLDER)}/records", os.O_WRONLY | os.O_APP
 with open(f"{_FOLDER}/plan.json", encoding="utf-8") as _file:
     _PLAN = load(_file)
 _OBSERVER = Observer(_PLAN["sources"], _PLAN["watched"])
-seen, raising, repacked = _OBSERVER.seen, _OBSERVER.raising, _OBSERVER.repacked
+seen, given, raising, repacked = _OBSERVER.seen, _OBSERVER.given, _OBSERVER.raising, _OBSERVER.repacked
 _REPACKS = re.compile(r"(?<![\w.'])(iter|tuple|list)\((?!\))")
 _LONGEST_INPUT, _MOST_STALLS = 2000, 3
 
@@ -52,7 +52,7 @@ def _explore(seed: dict[str, Any], arguments: dict[str, Any], names: dict[str, A
             spent += record["seconds"]
             if trial[0] == 0 and record["ending"] and not seed["detailed"]:
                 return
-            if spent > seed["budget_s"] or times()[4] - start[4] > 1 + 5 * seed["budget_s"]:
+            if spent > seed["budget_s"] or times()[4] - start[4] > 5 * seed["budget_s"]:
                 return
             if record["ending"] == "hang":
                 stalls, left = stalls + 1, len(waiting)
@@ -103,14 +103,13 @@ def _trial(
 ) -> dict[str, Any]:
     started, source = process_time(), seed["source"]
     record = {"seed": seed["id"], "trial": number}
-    if seed["inputs"]:
-        record["inputs"] = _inputs(seed["inputs"], arguments, names)
+    inputs = _inputs(seed["inputs"], arguments, names)
     for first, last, text in sorted(edits, reverse=True):
         source = source[:first] + _REPACKS.sub(r"_varied.repacked(\1, ", text) + source[last:]
     own = getattr(arguments.get("self"), "__dict__", {})
     attributes = dict(own)
-    given = {name: _fresh(value) for name, value in arguments.items()}
-    _OBSERVER.run(lambda: _call(source, given, names), seed["limit_s"], seed["detailed"])
+    fresh = {name: _fresh(value) for name, value in arguments.items()}
+    _OBSERVER.run(lambda: _call(source, fresh, names), seed["limit_s"], seed["detailed"])
     own.update(attributes)
     events = _OBSERVER.events
     record["digest"] = crc32(dumps([(each["site"], each["text"]) for each in events]).encode())
@@ -119,6 +118,7 @@ def _trial(
     record["unread"] = _OBSERVER.left_unread
     if seed["detailed"]:
         record.update(events=events, calls=_OBSERVER.calls, reached=_OBSERVER.last_line)
+        record["inputs"] = {**inputs, **_OBSERVER.arguments}
     record["seconds"] = process_time() - started
     return record
 

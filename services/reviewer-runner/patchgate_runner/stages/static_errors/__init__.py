@@ -8,14 +8,16 @@ from patchgate_runner.core.contents import language_of
 from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.wording import listed
 from patchgate_runner.execution.tasks import together
-from patchgate_runner.stages.static_errors import dependencies, interface, names
+from patchgate_runner.stages.static_errors import dependencies, interface, names, placeholders
 
 _MOST_FINDINGS = 20
 
 
 async def run(context: ReviewContext) -> StageResult:
     result = StageResult()
-    for each in await together([part.run(context) for part in (names, dependencies, interface)]):
+    for each in await together(
+        [part.run(context) for part in (names, placeholders, dependencies, interface)]
+    ):
         result |= each
     so_far = await context.found_by("checks", "audit", "secrets", "cheats")
     new = {each.id: each for each in reversed(result.findings) if not _is_reported(each, so_far)}
