@@ -15,6 +15,7 @@ from patchgate_runner.ecosystems.python.imports import parsed
 from patchgate_runner.ecosystems.python.interface import breaks
 from patchgate_runner.stages.gate_changes import ci, hooks, settings
 from patchgate_runner.stages.secrets import secrets_in
+from patchgate_runner.stages.static_errors.placeholders import unfilled
 
 
 def edit(path, new, old=""):
@@ -306,6 +307,33 @@ def test_interface_breaks(old, new, said):
     changed = {path: text.replace(old, new) for path, text in PACKAGE.items()}
 
     assert [each.what for each in breaks("", PACKAGE, changed)] == said
+
+
+def test_a_base_class_that_only_gains_an_heir_is_not_said_to_break():
+    bases = "class Named:\n    def __init__(self, name): pass\nclass Plain:\n    def __init__(self): pass\n"
+    old, new = ({"shop.py": f"{bases}class Till({base}): pass\n"} for base in ("Named", "Plain"))
+
+    assert "shop.Plain.__init__" not in [each.name for each in breaks("", old, new)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fields"),
+    [
+        ("raise E('No such till: {}'.format(till))", "raise E('No such till: {till}')", ["till"]),
+        ("return 'Till %s is shut' % till.name", "return 'Till {till.name!r} is shut'", ["till.name"]),
+        ("return f'Till {till} is shut'", "return 'Till {till} is shut'", ["till"]),
+        ("return 'Till %s is shut' % till", "return f'Till {till} is shut'", []),
+        ("return f'Till {till} is shut'", "text = 'Till {till} is shut'; return text.format(till=1)", []),
+        ("log(f'Till {till} is shut')", "log('Till {till} is shut', till=till)", []),
+        ("return f'/tills/{till}'", "'Gets /tills/{till}'; return URL % till", []),
+        ("return f'Till {till} is shut'", "return 'Till {number} is shut'", []),
+        ("pass", "return '/tills/{till}'", []),
+    ],
+)
+def test_text_that_is_no_longer_filled_in(old, new, fields):
+    before, after = (parsed(f"def shut(till):\n    {body}") for body in (old, new))
+
+    assert [field for _, field in unfilled(before, after)] == fields
 
 
 def test_threads_can_parse_at_once_while_finalisers_run():

@@ -119,6 +119,13 @@ async def test_code_that_only_seems_to_work_is_a_medium_finding(tmp_path, body, 
     ]
 
 
+async def test_an_f_string_that_loses_its_f_is_found_though_no_test_runs_it(tmp_path):
+    code = "def refuse(till):\n    raise KeyError(f'No such till: {till}')\n"
+    report = await review_of(tmp_path, BASE | {"tills.py": code}, {"tills.py": code.replace("f'", "'")})
+
+    assert [(each.title, each.line) for each in report.findings] == [("`{till}` is no longer filled in", 2)]
+
+
 async def test_a_file_that_imports_what_the_change_removes_is_found_though_it_is_untouched(tmp_path):
     base = {**BASE, "shop/__init__.py": "", "shop/tax.py": "RATE = 5\nOLD = 4\n"}
     users = {

@@ -105,12 +105,13 @@ async def test_each_passing_test_is_told_with_the_changed_lines_that_it_ran(tmp_
 
 async def test_a_test_that_measuring_would_fail_is_judged_without_it(tmp_path, reaches):
     test = "import cart\n\n\ndef test_bytecode():\n    assert cart.one.__code__.co_names == ()\n"
+    test += "\n\ndef test_one():\n    assert cart.one() == 1\n"
     base = {**configuration("pytest -q"), "cart.py": "def one():\n    return 1\n", "test_cart.py": test}
 
     report = await review_of(tmp_path, base, {"cart.py": "def one():\n    return 2 - 1\n"})
 
     assert outcome(report) == "approved" and not report.notes
-    assert not reaches[0].tests
+    assert [test.name for test in reaches[0].tests] == ["test_one"]
 
 
 @pytest.mark.parametrize(

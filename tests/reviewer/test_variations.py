@@ -7,6 +7,7 @@ import pytest
 
 from patchgate_runner.config.file import Check
 from patchgate_runner.core import syntax
+from patchgate_runner.core.change import FileChange
 from patchgate_runner.core.coverage import Reached
 from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied import choice, hints, report
@@ -89,6 +90,22 @@ def test_inputs_are_varied_and_expected_values_are_not():
     assert all("want = 'wänt'" in text and "unknown" not in text for text in texts)
 
 
+def test_a_text_is_cut_and_spliced_and_its_numbers_change_their_form():
+    _, texts = varied("def test_it():\n    assert f('de;q=0.5')", others="f('en, fr')\nf('\\udcff')")
+
+    for wanted in ("'de;q=1'", "en, fr", "'de;q=0.50'"):
+        assert any(wanted in text for text in texts), wanted
+    assert varied("def test_it():\n    assert f('\\udcff')")[1]
+
+
+def test_a_regular_expression_suggests_the_words_that_it_matches():
+    patch = '@@ -0,0 +1 @@\n+RULE = r"(NOT\\s+)?(BETWEEN|[a-z]{1,3})\\$\\b"'
+
+    assert {"NOT", "BETWEEN", "$"} <= set(
+        hints.hints_in([FileChange("a.py", "modified", patch=patch)], {}).words
+    )
+
+
 def trial(*events, calls=None):
     digest = hash(tuple((each.site, each.text) for each in events))
     return Trial(
@@ -142,6 +159,15 @@ def test_what_a_difference_counts_as(call, before, after, more, expected):
 
     names = {(True, True): "always", (True, False): "undeclared", (False, False): "listed", None: "nothing"}
     assert names[counts] == expected
+
+
+def test_an_input_that_no_longer_works_is_listed_beside_one_that_now_does():
+    gained, lost = (
+        judged("f([])", value("False"), value("True")),
+        judged("f([1])", value("True"), value("False")),
+    )
+
+    assert list(report.by_cause([gained, gained, lost], {}).values()) == [[gained, gained], [lost]]
 
 
 def refusing(_):

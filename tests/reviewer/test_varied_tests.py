@@ -118,6 +118,46 @@ async def test_an_iterator_that_is_read_twice_is_a_finding_and_text_is_never_mad
     assert "iter(" in report.findings[0].detail and "iter(label)" not in report.model_dump_json()
 
 
+WORDS = "def first(line):\n    return ''.join(line.split()[:1])\n"
+FIRST_BY_INDEX = WORDS.replace("''.join(line.split()[:1])", "line.split()[0]")
+
+
+async def test_an_input_that_a_test_reads_from_a_file_is_varied(tmp_path):
+    tests = "import words\n\n\ndef test_lines():\n    for line in open('lines.txt'):\n"
+    tests += "        assert words.first(line)\n"
+    base = {"words.py": WORDS, "test_words.py": tests, "lines.txt": "to be\n", **configuration("pytest -q")}
+    report = await review_of(tmp_path, base, {"words.py": FIRST_BY_INDEX})
+
+    assert [finding.title for finding in report.findings] == ["`words.first('')` now raises IndexError"]
+
+
+async def test_a_docstrings_example_is_varied_where_no_test_calls_the_function(tmp_path):
+    def with_example(code):
+        return code.replace(":\n", ':\n    """\n    >>> print(first("to be"))\n    to\n    """\n', 1)
+
+    base = SHOP | {"words.py": with_example(WORDS)}
+    [found] = (await review_of(tmp_path, base, {"words.py": with_example(FIRST_BY_INDEX)})).findings
+
+    assert found.title == "`str(first(''))` now raises IndexError" and found.proof == "reproduced"
+    assert found.detail.startswith("This is the example in the docstring of `first` with `''`")
+
+
+async def test_a_table_that_only_another_module_uses_is_compared(tmp_path):
+    code = "from limits import FREE\n\n\n" + FEES.replace("50", "FREE")
+    base = WITH_PYTEST | {"fees.py": code, "limits.py": "FREE = 50\n"}
+    report = await review_of(tmp_path, base, {"limits.py": "FREE = 60\n"})
+
+    assert [(each.before, each.after) for each in report.findings] == [("0", "5")]
+
+
+async def test_a_module_that_becomes_a_package_is_compared(tmp_path):
+    rules = "".join(f"# Rule {number}.\n" for number in range(9)) + OFF_BY_ONE["fees.py"]
+    change = {"fees.py": None, "fees/__init__.py": "from fees.rules import fee\n", "fees/rules.py": rules}
+    report = await review_of(tmp_path, WITH_PYTEST, change)
+
+    assert [(each.path, each.before, each.after) for each in report.findings] == [("fees/rules.py", "0", "5")]
+
+
 async def test_a_variation_that_never_ends_is_a_finding(tmp_path):
     code = "def steps(n):\n    while n > 0:\n        n -= 2\n    return n\n"
     tests = "import walk\n\n\ndef test_steps():\n    assert walk.steps(4) == 0\n"

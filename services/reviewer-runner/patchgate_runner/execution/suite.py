@@ -146,7 +146,7 @@ class Suite:
             if await self._is_disturbed(comparison):
                 self._log(f"Measuring coverage changes the results of {check.name}. Running it without.")
                 plain = (await self.executor.execute(self.head, self._up_to(check)))[check.name]
-                plain = replace(plain, measured=Measured(obstacles=dict.fromkeys(self.watched, _DISTURBS)))
+                plain = replace(plain, measured=self._still_known(comparison.head, sources))
                 comparison = await self._judged(check, before, plain, sources)
             comparisons.append(comparison)
         await self.baseline.offer(self.head.commit, comparisons)
@@ -155,6 +155,15 @@ class Suite:
 
     def _up_to(self, check: CheckSpec) -> Sequence[CheckSpec]:
         return [check] if check.standalone else self.checks[: self.checks.index(check) + 1]
+
+    def _still_known(self, disturbed: CheckRun, sources: Sources) -> Measured:
+        """What is missing from it proves nothing, but the old tests that passed did run what it says."""
+        tests = {
+            test: reached
+            for test, reached in (disturbed.measured or Measured()).reach.tests.items()
+            if disturbed.state(test) == "passed" and test.file not in sources.changed_paths
+        }
+        return Measured(obstacles=dict.fromkeys(self.watched, _DISTURBS), reach=Reach(tests))
 
     async def _is_disturbed(self, comparison: Comparison) -> bool:
         """True if a test may have failed, or been skipped, only because coverage was measured."""

@@ -58,7 +58,7 @@ def _is_fixture(node: Function, word: str = "fixture") -> bool:
 
 def _needed(body: Sequence[ast.stmt], root: str) -> list[ast.stmt]:
     """An import that the test does not use may be of a name that only one commit has."""
-    defines = {node: set(_defined(node)) for node in body}
+    defines = {node: set(defined_by(node)) for node in body}
     names, waiting = {root}, list(body)
     while now := [node for node in waiting if _is_implicit(node, defines[node]) or defines[node] & names]:
         waiting = [node for node in waiting if node not in now]
@@ -83,7 +83,7 @@ def _is_implicit(node: ast.stmt, defined: set[str]) -> bool:
     )
 
 
-def _defined(node: ast.stmt) -> Iterator[str]:
+def defined_by(node: ast.stmt) -> Iterator[str]:
     if isinstance(node, Function | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.Import | ast.ImportFrom):

@@ -10,11 +10,12 @@ from patchgate_runner.core.change import FileChange
 from patchgate_runner.core.coverage import Reached, Watched, watched_lines
 from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied import choice, hints
+from patchgate_runner.core.varied.examples import example_seeds
 from patchgate_runner.core.varied.recording import callee
 from patchgate_runner.core.varied.seeds import Seed, seed_from
 from patchgate_runner.core.varied.variations import Material
 
-_MOST_SEEDS, _FEWEST_GUESSES, _MOST_TEST_FILES = 28, 6, 60
+_MOST_SEEDS, _FEWEST_GUESSES, _MOST_EXAMPLES, _MOST_TEST_FILES = 28, 6, 8, 60
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,17 @@ def plan(
         [test for test in choice.quick(reach) if test not in chosen], relevant, with_constants
     )
     guesses = seeds_from(others, _FEWEST_GUESSES + _MOST_SEEDS - len(seeds))
+    watched = {file.path: watched_lines(file).union(affected.get(file.path, ())) for file in files}
+    beside = [test.file for test in (*chosen, *reach)][:1]
+    examples = (
+        seed
+        for path in sources
+        for file in beside
+        for seed in example_seeds(path, sources[path], watched[path], file)
+    )
+    guesses += islice(examples, _MOST_EXAMPLES)
     callees = {
         callee(node) for seed in (*seeds, *guesses) for node in ast.walk(syntax.parse(seed.source))
     } - {""}
     arguments = hints.beside_defaults(sources.values()) | hints.arguments_in(tests.values(), callees)
-    watched = {file.path: watched_lines(file).union(affected.get(file.path, ())) for file in files}
     return Plan(watched, seeds, guesses, Material(found, arguments), bool(with_constants))

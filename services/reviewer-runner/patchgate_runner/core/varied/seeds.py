@@ -24,6 +24,8 @@ class Seed:
     module: str
     # The test's function in that, without decorators. Variations are edits to this.
     source: str
+    # For a reader.
+    origin: str
 
     @property
     def function(self) -> str:
@@ -50,7 +52,7 @@ def seed_from(test: CaseId, tree: ast.Module) -> Seed | None:
     bare.decorator_list, bare.returns = [], None
     names = [ast.arg(each.arg) for each in (*function.args.args, *function.args.kwonlyargs)]
     bare.args = ast.arguments([], names, None, [], [], None, [])
-    return Seed(test, ast.unparse(module), ast.unparse(bare))
+    return Seed(test, ast.unparse(module), ast.unparse(bare), str(test))
 
 
 def exploring_module(seed: Seed, probes: str) -> str:

@@ -13,7 +13,7 @@ def like(value: str, words: Sequence[str], numbers: Sequence[int], samples: Sequ
     """In groups, which should take turns. `samples` are what other tests pass."""
     if len(value) > _LONGEST:
         return [list(_as_typed(value))]
-    chance, tokens = Random(value), list(_TOKEN.finditer(value))
+    chance, tokens = Random(ascii(value)), list(_TOKEN.finditer(value))
     gaps = sorted({0, len(value), *(edge for token in tokens for edge in token.span())})
 
     def some(texts: Iterator[str]) -> list[str]:

@@ -82,22 +82,19 @@ def _described(old: griffe.Module, new: griffe.Module, before: griffe.ModulesCol
         if breakage.kind not in _SAID or parent is None or not _matters(breakage, new.modules_collection):
             continue
         # What a base class loses is one break, however many classes inherit it.
-        is_gone = isinstance(breakage, griffe.ObjectRemovedBreakage)
-        if isinstance(target, griffe.Alias) and target.inherited and (is_gone or _differs(target, before)):
-            target = target.final_target
-        what = _SAID[breakage.kind].format(getattr(breakage.old_value or breakage.new_value, "name", ""))
+        target = target.final_target if isinstance(target, griffe.Alias) and target.inherited else target
+        parameter = getattr(breakage.old_value or breakage.new_value, "name", "")
+        what, is_gone = (
+            _SAID[breakage.kind].format(parameter),
+            isinstance(breakage, griffe.ObjectRemovedBreakage),
+        )
         path = str((parent if target.is_alias else target).filepath)
         was = now = ""
         with suppress(KeyError):
             was, now = ("", "") if is_gone else (_signature(before[target.path]), _signature(target))
-        yield Break(target.path, what, path, None if is_gone else target.lineno, was, now)
-
-
-def _differs(inherited: griffe.Alias, before: griffe.ModulesCollection) -> bool:
-    """False where a class only inherits from another one than it did."""
-    with suppress(KeyError):
-        return _signature(before[inherited.final_target.path]) != _signature(inherited.final_target)
-    return False
+        # griffe blames a base class that is as it was, if another class has begun to inherit from it.
+        if not was or was != now:
+            yield Break(target.path, what, path, None if is_gone else target.lineno, was, now)
 
 
 def _matters(breakage: griffe.Breakage, after: griffe.ModulesCollection) -> bool:
@@ -120,7 +117,6 @@ def _matters(breakage: griffe.Breakage, after: griffe.ModulesCollection) -> bool
 
 
 def _signature(target: griffe.Object | griffe.Alias) -> str:
-    target = target.final_target if isinstance(target, griffe.Alias) and target.inherited else target
     if not isinstance(target, griffe.Function):
         return target.kind.value
     kinds = griffe.ParameterKind

@@ -43,7 +43,10 @@ def unfilled(before: ast.Module, after: ast.Module) -> Iterator[tuple[ast.Consta
         local |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
         # A library may fill it in from the arguments beside it.
         handed_on = {each for node in nodes if isinstance(node, ast.Call) for each in _with_values(node)}
-        for node in (each for each in nodes if isinstance(each, ast.Constant) and each not in handed_on):
+        unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in (each for each in nodes if isinstance(each, ast.Constant)):
+            if node in handed_on or node in unused:
+                continue
             fields = _fields(node.value) if isinstance(node.value, str) else []
             is_local = fields and all(re.split(r"[.\[]", field)[0] in local for field in fields)
             if is_local and not filled.isdisjoint(_wording(str(node.value))):
