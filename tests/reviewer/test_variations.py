@@ -11,6 +11,7 @@ from patchgate_runner.core.change import FileChange
 from patchgate_runner.core.coverage import Reached
 from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied import choice, hints, report
+from patchgate_runner.core.varied.declarations import Declaration, is_declared
 from patchgate_runner.core.varied.differences import Observed, difference
 from patchgate_runner.core.varied.reproduction import reproducing_module
 from patchgate_runner.core.varied.seeds import seed_from
@@ -159,6 +160,25 @@ def test_what_a_difference_counts_as(call, before, after, more, expected):
 
     names = {(True, True): "always", (True, False): "undeclared", (False, False): "listed", None: "nothing"}
     assert names[counts] == expected
+
+
+@pytest.mark.parametrize(
+    ("failure", "declared"),
+    [
+        ("AssertionError: assert 1 == 2", ["result", "refusal", "acceptance"]),
+        ("Failed: DID NOT RAISE <class 'KeyError'>", ["refusal", "acceptance"]),
+        ("TypeError: f() got an unexpected keyword argument 'key'", ["acceptance"]),
+        ("", ["result", "refusal", "acceptance"]),
+    ],
+)
+def test_a_test_declares_differences_of_the_kind_that_it_fails_by(failure, declared):
+    kinds = {
+        "result": judged("f([])", value("0"), value("1")),
+        "refusal": judged("f([])", value("0"), raised("refusal")),
+        "acceptance": judged("f([])", raised("refusal"), value("0")),
+    }
+
+    assert [kind for kind in kinds if is_declared(kinds[kind], [Declaration(failure)], {})] == declared
 
 
 def test_an_input_that_no_longer_works_is_listed_beside_one_that_now_does():

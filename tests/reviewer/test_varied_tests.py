@@ -73,6 +73,29 @@ async def test_another_result_is_a_finding_until_a_test_declares_it_and_then_onl
     assert (listed.before, listed.after, listed.line) == ("0", "5", 2)
 
 
+POSTAGE = "\n\ndef postage(grams):\n    return grams // 100\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        (FEES.replace("(amount)", "(amount, member=False)") + POSTAGE, "fee(20, member=True) == 5"),
+        (FEES + POSTAGE.replace("100", "10"), "__import__('fees').postage(10) == 1"),
+    ],
+    ids=["of a new parameter", "of another function"],
+)
+async def test_a_test_that_is_about_something_else_declares_nothing(tmp_path, code, test):
+    repository = Repository(tmp_path, WITH_PYTEST | {"fees.py": FEES + POSTAGE})
+    tests = f"{FEE_TESTS}\n\ndef test_new():\n    assert {test}\n"
+    repository.commit({"fees.py": code.replace(">=", ">"), "test_fees.py": tests})
+    first = await repository.review()
+    repository.commit({"README.md": "Fees.\n"})
+    second = await repository.review(first)
+
+    assert [(each.before, each.after) for each in first.findings] == [("0", "5")]
+    assert (outcome(second), second.fixed) == ("held", [])
+
+
 async def test_chance_time_and_a_deliberate_refusal_are_no_findings(tmp_path):
     code = "import os, time\n\n\ndef ticket(n):\n    return n if n == 2 else (os.urandom(4), time.time())\n"
     tests = TESTS + "\n    def test_ticket(self):\n        self.assertEqual(prices.ticket(2), 2)\n"

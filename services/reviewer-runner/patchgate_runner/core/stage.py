@@ -35,8 +35,8 @@ class StageResult:
     fixed: list[str] = field(default_factory=list)
     behaviour_changes: list[ListedChange] = field(default_factory=list)
     removed_tests: list[ListedChange] = field(default_factory=list)
-    # New and edited tests that fail on the old code.
-    pinning_tests: list[str] = field(default_factory=list)
+    # New and edited tests that fail on the old code, each with the line that says why.
+    pinning_tests: dict[str, str] = field(default_factory=dict)
     # Earlier findings that are cleared once all these listed changes are ruled to be asked for.
     awaiting: dict[str, set[str]] = field(default_factory=dict)
     rulings: dict[str, Ruling] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from patchgate_runner.core import carrying, failures, holds
 from patchgate_runner.core.audit import Audited, audit, needing_the_change, worth_trying_on_old_code
 from patchgate_runner.core.checks import CheckRun
 from patchgate_runner.core.comparison import Comparison
+from patchgate_runner.core.failures import error_line
 from patchgate_runner.core.findings import (
     MOST_TESTS_NAMED,
     Failure,
@@ -138,7 +139,7 @@ class _Audit:
                 run = await suite.rerun(comparison, target)
                 pinning = needing_the_change(comparison, run, rows)
         step = Step(name=_NEW_TESTS, outcome="passed", detail="none fails without this change")
-        self.result.pinning_tests += map(str, pinning)
+        self.result.pinning_tests |= {str(test): error_line(text or "") for test, text in pinning.items()}
         if pinning:
             detail = f"they need this change, since the old code fails {listed(map(str, pinning), 3)}"
             step = step.model_copy(update={"detail": detail})

@@ -3,7 +3,7 @@
 import ast
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from posixpath import basename
 from typing import NamedTuple
@@ -12,9 +12,12 @@ from patchgate_contracts.report import Finding, Reproduction, Step
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import FileChange
 from patchgate_runner.core.checks import CheckSpec
+from patchgate_runner.core.coverage import Reached
 from patchgate_runner.core.proof import disproves
+from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.stage import VARIED_TESTS, StageResult
 from patchgate_runner.core.varied import report
+from patchgate_runner.core.varied.declarations import Declaration, is_declared
 from patchgate_runner.core.varied.differences import Difference, difference
 from patchgate_runner.core.varied.plan import files_to_read, plan, same_code
 from patchgate_runner.core.varied.reproduction import reproducing_module
@@ -33,6 +36,8 @@ class _Search(NamedTuple):
     check: CheckSpec
     explored: Exploration
     by_cause: dict[str, list[Difference]]
+    reach: Mapping[CaseId, Reached]
+    sources: Mapping[str, ast.Module]
 
 
 async def run(context: ReviewContext) -> StageResult:
@@ -48,13 +53,19 @@ async def run(context: ReviewContext) -> StageResult:
     # The search goes on beside the audit, which only its report needs.
     search = None if _tests_fail(await context.found_by("checks")) else await _search(context, files)
     so_far = await context.found_by("checks", "audit")
-    declared = bool(so_far.pinning_tests) or any(each.tests for each in so_far.behaviour_changes)
-    earlier = await _recheck(context, declared)
+    earlier = await _recheck(context, bool(_declarations(so_far, {})))
     if search is None or _tests_fail(so_far):
         return earlier | _skipped("tests fail as they are")
     if isinstance(search, str):
         return earlier | _skipped(search)
-    return earlier | await _judged(context, search, declared, earlier.findings)
+    return earlier | await _judged(context, search, _declarations(so_far, search.reach), earlier.findings)
+
+
+def _declarations(so_far: StageResult, reach: Mapping[CaseId, Reached]) -> list[Declaration]:
+    by_name = {str(test): each for test, each in reach.items() if each.lines}
+    is_rewritten = any(each.tests for each in so_far.behaviour_changes)
+    pinning = (Declaration(failure, by_name.get(test)) for test, failure in so_far.pinning_tests.items())
+    return [Declaration()] if is_rewritten else list(pinning)
 
 
 def _tests_fail(so_far: StageResult) -> bool:
@@ -80,7 +91,7 @@ def _skipped(why: str) -> StageResult:
 
 
 async def _recheck(context: ReviewContext, declared: bool) -> StageResult:
-    """A finding is gone once its reproduction passes, or once tests declare that results change."""
+    """A finding is gone once its reproduction passes. Once tests declare anything, it must be found anew."""
     result = StageResult()
     for finding in context.assignment.open_findings:
         if finding.source != VARIED_TESTS or not finding.reproduction:
@@ -116,17 +127,18 @@ async def _search(context: ReviewContext, files: Sequence[FileChange]) -> _Searc
     explored = await Explorer(suite, check, sources, planned).explore()
     if not explored.tried:
         return "no variation of a test that runs the changed lines could be run at both commits"
-    return _Search(check, explored, await _differences(context, explored, trees))
+    return _Search(check, explored, await _differences(context, explored, trees), reach, trees)
 
 
 async def _judged(
-    context: ReviewContext, search: _Search, declared: bool, still_open: Sequence[Finding]
+    context: ReviewContext,
+    search: _Search,
+    declarations: Sequence[Declaration],
+    still_open: Sequence[Finding],
 ) -> StageResult:
-    check, explored, groups = search
+    explored, groups = search.explored, search.by_cause
     known = {finding.id for finding in (*still_open, *context.assignment.dismissed_findings)}
-    result = await _reported(
-        context, check, {key: groups[key] for key in groups if key not in known}, declared
-    )
+    result = await _reported(context, search, declarations, known)
     # A listed difference that the model called a defect has no reproduction. It lasts while it is seen.
     ruled = set(context.earlier_from(VARIED_TESTS)) - known
     said = f"{counted(explored.tried, 'variation')} of {counted(explored.tests, 'test')}: "
@@ -156,16 +168,20 @@ async def _differences(
 
 
 async def _reported(
-    context: ReviewContext, check: CheckSpec, groups: Mapping[str, Sequence[Difference]], declared: bool
+    context: ReviewContext, search: _Search, declarations: Sequence[Declaration], known: Collection[str]
 ) -> StageResult:
     """A difference is a finding only once an ordinary test has shown it in clean checkouts."""
     result, proofs = StageResult(), 0
-    for key, some in groups.items():
+
+    def counts(found: Difference) -> bool:
+        return report.is_finding(found, declared=is_declared(found, declarations, search.sources))
+
+    for key, some in ((key, some) for key, some in search.by_cause.items() if key not in known):
         finding = None
-        for found in [each for each in some if report.is_finding(each, declared=declared)][:2]:
+        for found in list(filter(counts, some))[:2]:
             if not finding and proofs < _MOST_PROOFS and len(result.findings) < _MOST_FINDINGS:
                 proofs += 1
-                reproduction = _reproduction(check, found)
+                reproduction = _reproduction(search.check, found)
                 proof = await context.prover.prove(reproduction, found.place[0] if found.place else None)
                 finding = report.finding(key, found, reproduction) if proof.result == "reproduced" else None
         if finding:

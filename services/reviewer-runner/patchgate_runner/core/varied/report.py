@@ -19,12 +19,12 @@ ACCIDENT = "accident-"
 _NOTHING = re.compile(r"None|False|\[]|\{}|\(\)|''|\w*(?:Error|Failure)\(.*")
 _REMEDIES = {
     "accident": "The merge base handles this input. If it is no longer allowed, refuse it with a `raise`.",
-    "result": "No test of this change shows that behaviour was meant to change. If it was, add one.",
+    "result": "No test of this change shows that this was meant. If it was, add one.",
 }
 
 
 def is_finding(found: Difference, *, declared: bool) -> bool:
-    """`declared` is true if the change's tests show that it means to change behaviour."""
+    """`declared` is true if the change's tests show that it is meant."""
     return not found.doubt and (found.kind == "accident" or (found.kind == "result" and not declared))
 
 

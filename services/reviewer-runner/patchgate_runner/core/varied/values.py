@@ -61,7 +61,7 @@ def _scalars(value: object, hints: Hints) -> Iterator[Other]:
         yield from _numbers(value, hints)
     elif isinstance(value, str):
         yield from (Other(repr(text)) for text in _texts(value, hints))
-        yield Other("None")
+        yield from (Other("None"), Other(ascii(value.encode(errors="replace"))), Other(repr([value])))
     elif isinstance(value, bytes):
         yield from (
             Other(repr(text.encode("latin-1", "ignore"))) for text in _texts(value.decode("latin-1"), hints)
@@ -92,7 +92,7 @@ def _numbers(value: float, hints: Hints) -> Iterator[Other]:
     )
     for each in (*map(type(value), whole), *map(float, fractions)):
         yield Other(repr(each), odd=each < 0 <= value)
-    yield Other("None")
+    yield from (Other("None"), Other(repr(str(value))))
     if isinstance(value, float):
         yield from (Other(f"float({name!r})", odd=True) for name in ("nan", "inf"))
 
