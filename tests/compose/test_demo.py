@@ -17,7 +17,7 @@ async def test_the_demo_profile_reviews_a_pull_request_in_a_docker_sandbox(tmp_p
 
     async def story():
         told = (await compose("logs", "--no-log-prefix", "demo")).decode()
-        assert "Log in once" in told or "patchgate: " in told or await asyncio.sleep(1), told
+        assert "Log in once" in told or "patchgate: " in told or await asyncio.sleep(3), told
         return told
 
     async with compose.running():

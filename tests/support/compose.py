@@ -27,6 +27,8 @@ from tests.support.waiting import until
 # Names an image of patchgate to test in place of one built from this checkout.
 GIVEN_IMAGE = os.environ.get("PATCHGATE_TEST_IMAGE")
 ON_COMPOSE = os.environ.get("PATCHGATE_TEST_DEPLOYMENT", "").lower() == "compose"
+# Each health check has the engine start a process in a container, which costs more than a service's work.
+_CHECKED, _SELDOM_CHECKED = (*SERVICES, "demo", "nats", "postgres"), {"healthcheck": {"interval": "8s"}}
 
 
 @functools.cache
@@ -75,7 +77,8 @@ class Compose:
         }
         self._env_file = folder / ".env"
         self.configure()
-        (folder / "override.json").write_text(json.dumps({"services": override or {}}))
+        services = {name: _SELDOM_CHECKED | (override or {}).get(name, {}) for name in _CHECKED}
+        (folder / "override.json").write_text(json.dumps({"services": services}))
         files = [str(ROOT / "compose.yaml"), str(folder / "override.json")]
         self._compose = DockerCompose(
             ROOT, files, env_file=str(self._env_file), profiles=profiles, docker_command_path="docker"
