@@ -30,9 +30,11 @@ RETRY, CONTINUE, REQUEST = "retry-review", "continue-with-human-review", "review
 class Story:
     """Verbs are about pull request `number`. The state goes through JSON after each one."""
 
-    def __init__(self, kind="task", task=None, **policy):
+    def __init__(self, kind="task", task=None, preapproved_by=None, **policy):
         self.memory, self.now, self.ids = Memory(), samples.START, count(1)
-        self.record = samples.record(kind=kind, task=task, policy=samples.snapshot(**policy))
+        self.record = samples.record(
+            kind=kind, task=task, preapproved_by=preapproved_by, policy=samples.snapshot(**policy)
+        )
         self.facts, self.number = {}, 1
         self.sent, self.timeline, self.work = [], [], None
         self.spans, self.by_author = [], Counter()

@@ -3,6 +3,7 @@
 from functools import partial
 
 from patchgate_contracts.needs import IssueNeeds
+from patchgate_contracts.policy import Task
 from patchgate_contracts.runs import RunQueued
 from patchgate_cycles.core import spending
 from tests.cycles.story import RETRY, Story, task
@@ -29,6 +30,16 @@ def test_a_need_is_announced_once_however_often_the_issue_changes_and_anew_when_
 def test_a_second_pull_requests_need_is_not_hidden_by_the_firsts():
     story = Story().open(1).crash().crash().open(2).crash().crash()
     assert [reason[:3] for reason in announced(story).values()] == ["#1:", "#2:"]
+
+
+def test_a_task_that_is_approved_as_it_is_created_never_needs_a_person():
+    story = Story(task=Task(prompt="Add discounts"), preapproved_by="ann")
+    assert story.all(IssueNeeds) == []
+    assert [(each.state, each.decided_by) for each in story.memory.approvals.values()] == [
+        ("approved", "ann")
+    ]
+    story.take_work()
+    assert story.status == "in_progress"
 
 
 def test_an_approval_that_expires_unanswered_is_a_new_need():

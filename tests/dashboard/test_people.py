@@ -7,6 +7,7 @@ import pytest
 from playwright.async_api import expect
 
 from patchgate_contracts.people import CALLBACK_PATH
+from patchgate_testkit.model import finding
 from tests.dashboard.using import button, is_live, open_thread, propose_task
 from tests.support.stack import FILES, Api, Project
 from tests.support.waiting import until
@@ -188,6 +189,27 @@ async def test_three_people_in_thirty_repositories(stack, page, sign_in):
     await expect(writer.get_by_role("heading", name="Sign in")).to_be_visible()
     await writer.context.add_cookies(cookies)
     assert (await writer.request.get("/", max_redirects=0)).status == 303
+
+
+async def test_a_finding_is_dismissed_with_no_number_unless_its_own_pull_request_is_ones_own(stack, sign_in):
+    project = await stack.project()
+    issue_id, findings = (await project.create_issue())["id"], {}
+    for author in ("ann", "ben"):
+        stack.reviewer_requests_changes(finding("cart.py", 2, f"A mistake by {author}"))
+        pr = project.open(branch=f"{issue_id.lower()}-{author}", author=author)
+        await pr.next_review()
+        await pr.reaches(round="posted")
+        latest = await stack.api.call("GET", f"/threads/{issue_id}/pr/review", number=pr.number)
+        [findings[author]] = latest["round"]["findings"]
+
+    async with await own_api(stack, await sign_in("ann")) as anns:
+
+        async def dismiss(finding_id):
+            return await anns.patch(f"/issues/{issue_id}/findings/{finding_id}", json={"state": "irrelevant"})
+
+        assert (await dismiss(findings["ben"]["id"])).json() == findings["ben"] | {"state": "irrelevant"}
+        assert "is your own pull request" in (await dismiss(findings["ann"]["id"])).text
+        assert (await dismiss("unknown")).status_code == 404
 
 
 async def test_a_stranger_and_a_sign_in_that_went_wrong_are_told_why(stack, sign_in):

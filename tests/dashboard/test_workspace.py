@@ -1,5 +1,6 @@
 """The overview, the settings and the insights, in Chromium. Mock GitHub, scripted model."""
 
+import pytest
 from playwright.async_api import expect
 
 from patchgate_testkit import model as scripts
@@ -99,6 +100,53 @@ async def test_a_wrong_setting_is_named_and_everything_typed_is_kept(stack, wind
     assert saved["reviewer_instructions"] == "Mind the rounding.\n</textarea>"
     assert (saved["max_attempts"], saved["automatic_review_enabled"]) == (5, False)
     assert (saved["reviewer_provider"], saved["reviewer_model"]) == ("anthropic", "a-model")
+
+
+@pytest.mark.parametrize("form", ["project", "defaults"])
+async def test_a_stale_form_keeps_newer_changes_and_asks_before_replacing_one(stack, page, form):
+    project = await stack.project()
+
+    async def colleague_sets(**settings):
+        if form == "project":
+            return await stack.api.call("PATCH", f"/projects/{project.key}", settings)
+        return (await stack.api.call("PATCH", "/workspace", {"defaults": settings}))["defaults"]
+
+    async def saved():
+        if form == "project":
+            return await stack.api.call("GET", f"/projects/{project.key}")
+        return (await stack.api.call("GET", "/workspace"))["defaults"]
+
+    before = await saved()
+    await page.goto(f"/settings/projects/{project.key}" if form == "project" else "/settings/defaults")
+    newer = {"approve_on_checks": True, "skip_labels": ["wip"], "reviewer_instructions": "One\r\ntwo "}
+    await colleague_sets(**newer)
+    await page.get_by_label("Rounds for an issue").fill("40")
+    await button(page, "Save changes").click()
+    await expect(page.locator(".toast")).to_contain_text("Saved")
+    assert (await saved()).items() >= (newer | {"max_issue_rounds": 40}).items()
+
+    await colleague_sets(max_issue_rounds=30, approve_on_checks=False)
+    await page.get_by_label("Rounds for an issue").fill("45")
+    await page.get_by_label("Instructions").fill("Three")
+    await button(page, "Save changes").click()
+    await expect(page.locator(".error")).to_contain_text("somebody else has changed this to “30”")
+    await expect(page.get_by_label("Approve without a model")).not_to_be_checked()
+    assert (await saved())["max_issue_rounds"] == 30
+    await button(page, "Save changes").click()
+    await expect(page.locator(".toast")).to_contain_text("Saved")
+    wanted = {"max_issue_rounds": 45, "reviewer_instructions": "Three", "approve_on_checks": False}
+    assert (await saved()).items() >= wanted.items()
+    await colleague_sets(**{name: before[name] for name in (*newer, *wanted)})
+
+
+async def test_another_provider_can_be_chosen_for_the_same_model(stack, page):
+    project = await stack.project(reviewer_provider="openai-chat", reviewer_model="scripted")
+    await page.goto(f"/settings/projects/{project.key}")
+    await page.get_by_label("Provider").select_option("openai")
+    await button(page, "Save changes").click()
+    await expect(page.locator(".toast")).to_contain_text("Saved")
+    saved = await stack.api.call("GET", f"/projects/{project.key}")
+    assert (saved["reviewer_provider"], saved["reviewer_model"]) == ("openai", "scripted")
 
 
 async def test_the_monthly_cap_is_set_shown_as_reached_and_removed(stack, page):

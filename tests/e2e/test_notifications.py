@@ -1,5 +1,6 @@
 """Notifications to a local receiver, and the monthly cap, on the real stack."""
 
+import json
 from subprocess import PIPE
 
 import pytest
@@ -78,6 +79,20 @@ async def test_each_need_is_sent_once_across_a_restart_and_a_receiver_that_is_do
     third = await Task.create(project)
     await receiver.gets(3)
     assert [each["title"].split()[0] for each in receiver.got] == [first.id, second.id, third.id]
+
+
+async def test_a_task_that_is_created_approved_notifies_nobody(stack, receiver):
+    project = await stack.project(notify=[receiver.address])
+    created = json.loads(await run(stack, "tasks", "create", project.key, "Add tax", "--approve", "--json"))
+    assert (created["approval"]["state"], created["approval"]["decided_by"]) == ("approved", "admin")
+    # One moment for both, so there was none in which it waited.
+    timeline = await stack.api.items(f"/issues/{created['issue']['id']}/timeline")
+    at = {each["type"]: each["at"] for each in timeline}
+    assert at["approval_requested"] == at["approval_approved"]
+
+    waiting = await Task.create(project)
+    assert (await receiver.gets(1))["title"].split()[0] == waiting.id
+    await run(stack, "tasks", "cancel", created["issue"]["id"])
 
 
 async def test_at_the_monthly_cap_model_runs_wait_and_say_why_until_it_is_raised(stack, receiver):

@@ -92,12 +92,8 @@ class Work:
     def reply(self, target: str, text: str) -> IssueView:
         return self.client.send(IssueView, "POST", self._route(target, "messages"), {"text": text})
 
-    def create_task(self, fields: Mapping[str, object], *, approve: bool) -> CreatedTask:
-        task = self.client.send(CreatedTask, "POST", "/tasks", fields)
-        if not approve:
-            return task
-        approval = self.approve(task.approval, task.approval.input_hash)
-        return CreatedTask(issue=self.issue(approval.issue_id), approval=approval)
+    def create_task(self, fields: Mapping[str, object]) -> CreatedTask:
+        return self.client.send(CreatedTask, "POST", "/tasks", fields)
 
     def approvals(self, *, pending: bool, issue_id: str | None = None) -> Iterator[Approval]:
         state = "pending" if pending else None

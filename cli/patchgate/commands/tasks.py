@@ -43,11 +43,9 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Create a task. Nothing starts until it is approved."""
-    flags = {"create_pull_request": pull_request, "review_after_publish": review}
+    flags = {"create_pull_request": pull_request, "review_after_publish": review, "approve": approve}
     with work(url) as api:
-        task = api.create_task(
-            {"project": project, "prompt": _or_stdin(prompt), "title": title, **flags}, approve=approve
-        )
+        task = api.create_task({"project": project, "prompt": _or_stdin(prompt), "title": title, **flags})
     if as_json:
         return display.dump(task)
     cards.approval(task.approval)

@@ -33,6 +33,17 @@ class FindSubject(Request[Subject], to="cycles", by=("gateway",)):
     id: str
 
 
+class FindingOwner(Value):
+    number: int
+
+
+class FindFindingOwner(Request[FindingOwner], to="cycles", by=("gateway",)):
+    """The one pull request of an issue that has this finding."""
+
+    issue_id: str
+    finding_id: str
+
+
 class ListOwnWork(Request[Scope], to="cycles", by=("gateway",)):
     """The issues that a host has worked on."""
 

@@ -61,6 +61,10 @@ class Policy(Value):
         return self.reviewer_provider not in (None, "checks")
 
 
+# The settings that are chosen as a pair.
+REVIEWER = frozenset(("reviewer_provider", "reviewer_model"))
+
+
 class ProjectSettings(Policy):
     """The policy, and what no issue freezes."""
 
@@ -110,6 +114,7 @@ class IssueRecord(Value):
     automatic_review_enabled: bool | None = Field(None, description="None inherits from the project")
     policy: Snapshot | None = Field(None, description="Frozen at the first pull request")
     task: Task | None = None
+    preapproved_by: str | None = Field(None, description="Who approved its task as they created it")
     archived_by: str | None = Field(None, description="Who archived its project, while it is archived")
     created_at: datetime
     revision: int = 1

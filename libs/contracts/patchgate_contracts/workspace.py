@@ -103,6 +103,7 @@ class CreateIssue(Request[IssueRecord], to="policy", by=("gateway",)):
     body: str = ""
     automatic_review_enabled: bool | None = None
     task: Task | None = None
+    preapproved_by: str | None = None
 
 
 class UpdateIssue(Request[IssueRecord], to="policy", by=("gateway",)):

@@ -8,6 +8,7 @@ from sqlalchemy import exists
 from sqlmodel import Session, select
 
 from patchgate_contracts.base import Page
+from patchgate_contracts.people import FindFindingOwner, FindingOwner
 from patchgate_contracts.steering import (
     AboutIssue,
     GetRound,
@@ -19,7 +20,7 @@ from patchgate_contracts.steering import (
 )
 from patchgate_contracts.views import Approval, ApprovalKind, ApprovalState, IssueView, RunView, TimelineItem
 from patchgate_cycles import counts, formats, rows, scopes, search
-from patchgate_cycles.core import views
+from patchgate_cycles.core import findings, views
 from patchgate_cycles.issues import load, stored_reports
 
 
@@ -62,6 +63,11 @@ def list_runs(session: Session, request: ListRuns) -> Page[RunView]:
 def get_round(session: Session, request: GetRound) -> LatestRound:
     pr = views.chosen(load(session, request.issue_id).issue, request.number)
     return LatestRound(round=views.round_view(pr, stored_reports(session)))
+
+
+def find_finding_owner(session: Session, request: FindFindingOwner) -> FindingOwner:
+    issue = load(session, request.issue_id).issue
+    return FindingOwner(number=findings.owner(issue, request.finding_id, None).number)
 
 
 def list_approvals(session: Session, request: ListApprovals) -> Page[Approval]:

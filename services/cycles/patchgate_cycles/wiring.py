@@ -64,6 +64,7 @@ def build(settings: Settings) -> StatefulService:
     service.query(steering.ListApprovals, queries.list_approvals)
     service.query(steering.ReadLog, run_logs.read)
     service.query(steering.GetWorkspace, counts.workspace)
+    service.query(people.FindFindingOwner, queries.find_finding_owner)
     service.query(people.FindSubject, scopes.find_subject)
     service.query(people.ListOwnWork, scopes.own_work)
     service.query(steering.GetInsights, counts.insights)

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 from patchgate_contracts import hosts, steering, workspace
 from patchgate_contracts.base import A, Refused, Request
-from patchgate_contracts.people import FindSubject, ListOwnWork, ProjectRole
+from patchgate_contracts.people import FindFindingOwner, FindSubject, ListOwnWork, ProjectRole
 from patchgate_gateway.rights import Rights, hidden, project_of
 from patchgate_gateway.rules import Rule, rule_for
 from patchgate_runtime.bus import ASK_TIMEOUT_S, Bus
@@ -57,6 +57,8 @@ class Access:
             return await self._for_own_tokens(request)
         if rule is None or rule.about in ("list", "own tokens"):
             raise Refused("forbidden", ADMINS_ONLY)
+        if rule.about == "overruling":
+            return cast(Request[A], await self._for_overruling(request))
         if rule.about == "workspace":
             rights.require_workspace()
         else:
@@ -72,8 +74,6 @@ class Access:
                 self._check_issue(named, needed)
             case "run" | "approval":
                 self._check_issue(await self._issue_of(FindSubject(kind=rule.about, id=named)), needed)
-            case "overruling":
-                await self._check_overruling(named, request.number)
             case "own session" if named == self.secret:
                 pass
             case "own work" if named == self.rights.identity.id:
@@ -96,16 +96,22 @@ class Access:
             raise hidden("project", typed)
         self.rights.require(needed, key)
 
-    async def _check_overruling(self, issue_id: str, number: int | None) -> None:
+    async def _for_overruling(self, request: Any) -> Any:
+        """The request with its pull request named, so that it can reach only the one that was checked."""
+        issue_id, number = request.issue_id, request.number
         self._check_issue(issue_id, "write")
+        if number is None:
+            owner = FindFindingOwner(issue_id=issue_id, finding_id=request.finding_id)
+            number = (await self._bus.ask(owner)).number
         issue = await self._bus.ask(steering.GetIssue(issue_id=issue_id))
         for pull in issue.pull_requests:
-            if number in (None, pull.number) and not self.rights.may_overrule(issue.project, pull.author):
+            if pull.number == number and not self.rights.may_overrule(issue.project, pull.author):
                 raise Refused(
                     "forbidden",
                     f"#{pull.number} is your own pull request, so this needs the maintain role. "
                     "Ask a colleague.",
                 )
+        return request.model_copy(update={"number": number})
 
     async def _for_own_tokens(self, request: Request[A]) -> Request[A]:
         person = self.rights.identity

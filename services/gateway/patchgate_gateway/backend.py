@@ -126,15 +126,14 @@ class Gateway:
             )
         return UpdatedIssue(**dict(issue), notice=notice)
 
-    async def create_task(self, new: NewTask) -> CreatedTask:
+    async def create_task(self, new: NewTask, actor: str) -> CreatedTask:
         lines = new.prompt.strip().splitlines()
         if not lines:
             raise Refused("invalid", "prompt: it is empty. Say what the agent should do.")
         title = new.title or textwrap.wrap(lines[0][: 2 * TITLE_CHARS], TITLE_CHARS)[0]
-        task = Task(**new.given("project", "title"))
-        issue = await self._shown(
-            await self.bus.ask(CreateIssue(project=new.project, title=title, task=task))
-        )
+        task, approver = Task(**new.given("project", "title", "approve")), actor if new.approve else None
+        request = CreateIssue(project=new.project, title=title, task=task, preapproved_by=approver)
+        issue = await self._shown(await self.bus.ask(request))
         # Someone may have decided it already, and the issue shows only what is pending.
         approvals = issue.approvals or (await self.bus.ask(ListApprovals(issue_id=issue.id))).items
         return CreatedTask(issue=issue, approval=approvals[-1])

@@ -85,6 +85,7 @@ class NewTask(Task, Strict):
 
     project: Name
     title: Title | None = Field(None, description="The prompt's first line, if left out")
+    approve: bool = Field(False, description="Approve it in the same step, so that nobody is asked to")
 
 
 class Reply(Strict):

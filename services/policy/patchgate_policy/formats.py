@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from patchgate_contracts.policy import ProjectSettings
+from patchgate_contracts.policy import REVIEWER, ProjectSettings
 from patchgate_contracts.stored import Format
-from patchgate_policy.core.inheritance import REVIEWER
 from patchgate_policy.core.notifications import Needs
 from patchgate_policy.core.state import IssueState, ProjectState, PullRequestState
 

@@ -45,7 +45,13 @@ def ask_for_task(turn: Turn) -> None:
     if outdated := issue.pending("task"):
         _close(turn, outdated, "expired", "The task changed.")
     agent.task, agent.approved_hash, agent.may_start, agent.unanswered = None, None, False, False
-    agent.asked_hash = _ask(turn, "task", _describe(issue.record.task, issue.record.repository)).input_hash
+    asked = _ask(turn, "task", _describe(issue.record.task, issue.record.repository))
+    # An approval that came with the task covers it only as it was created.
+    actor = None if agent.asked_hash else issue.record.preapproved_by
+    agent.asked_hash = asked.input_hash
+    if actor:
+        consent = DecideApproval(approval_id=asked.id, approve=True, input_hash=asked.input_hash, actor=actor)
+        decide(turn, consent, asked)
 
 
 def admit(turn: Turn, pr: PullRequest) -> Hold | None:

@@ -24,7 +24,7 @@ class ApprovalFilter(PageQuery):
 @router.post("/tasks", status_code=201)
 async def create_task(call: Call, new: NewTask) -> CreatedTask:
     """Nothing starts until the approval is given."""
-    return await call.gateway.create_task(new)
+    return await call.gateway.create_task(new, call.token.name)
 
 
 @router.get("/approvals")

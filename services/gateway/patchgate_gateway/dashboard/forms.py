@@ -1,7 +1,8 @@
 """What a person typed into a form, and what is wrong with it."""
 
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ from patchgate_contracts.base import Refused
 M = TypeVar("M", bound=BaseModel)
 
 MAX_FORM_BYTES = 1_000_000
+# Starts the names of the hidden fields that say what a form held when it was opened.
+WAS = "was:"
 
 
 @dataclass
@@ -27,7 +30,11 @@ class Form:
 
     @classmethod
     def showing(cls, value: BaseModel) -> "Form":
-        return cls({name: _as_typed(each) for name, each in value})
+        return cls({mark + name: _as_typed(each) for name, each in value for mark in ("", WAS)})
+
+    def remembered(self, name: str) -> dict[str, str]:
+        """The hidden field to send back with this one, if the form edits saved values."""
+        return {key: self.values[key] for key in (WAS + name,) if key in self.values}
 
     def parsed(self, kind: type[M], *only: str) -> M:
         """Reads every field of `kind`, or only those named. An unticked box is not sent, so it is False."""
@@ -42,12 +49,29 @@ class Form:
                 values[name] = typed.strip() or (None if declared.default is None else "")
         return kind.model_validate(values, strict=False)
 
-    def changes(self, kind: type[M], before: BaseModel) -> M:
-        """Only what differs from `before` counts as given, since a form sends every field."""
+    def changes(self, kind: type[M], saved: BaseModel, *, together: Collection[str] = ()) -> M:
+        """Only what the person edited counts as given, since a form sends every field.
+
+        An edit of what somebody else has changed since the form was opened is refused once. An edit of any
+        field in `together` is one of them all.
+        """
+        now = Form.showing(saved)
+        opened = Form({name: self.values.get(WAS + name, text) for name, text in now.values.items()})
         typed = self.parsed(kind).model_dump(exclude_unset=True)
-        return kind.model_validate(
-            {name: new for name, new in typed.items() if new != getattr(before, name, None)}
-        )
+        was, present = dict(opened.parsed(kind)), dict(now.parsed(kind))
+        edited = {name for name, new in typed.items() if new != was[name]}
+        if edited.intersection(together):
+            edited |= typed.keys() & together
+        # If the form is shown again, it is as though it had been opened now and the same edits made.
+        self.values = now.values | {name: self.values.get(name, "") for name in edited}
+        for name in edited:
+            if present[name] not in (was[name], typed[name]):
+                theirs = textwrap.shorten(now.values[name], 80, placeholder="…")
+                change = f"changed this to “{theirs}”" if theirs else "emptied this"
+                self.errors[name] = f"somebody else has {change} meanwhile. Save again to replace that."
+        if self.errors:
+            raise Refused("conflict", "Nothing was saved. The settings changed after you opened this page.")
+        return kind.model_validate({name: typed[name] for name in edited})
 
     @contextmanager
     def keeping_errors(self) -> Iterator[None]:
@@ -89,7 +113,10 @@ def _as_typed(value: object) -> str:
         return ""
     if isinstance(value, list):
         return "\n".join(value)
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    # As a browser will send it back.
+    return re.sub("\r\n?", "\n", str(value))
 
 
 def _in_words(typed: object, message: str) -> str:

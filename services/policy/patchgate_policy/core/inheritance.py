@@ -7,12 +7,10 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from patchgate_contracts.base import Refused
-from patchgate_contracts.policy import ProjectSettings
+from patchgate_contracts.policy import REVIEWER, ProjectSettings
 from patchgate_policy.core import addresses
 from patchgate_policy.core.edits import edited
 from patchgate_policy.core.state import ProjectState
-
-REVIEWER = frozenset(("reviewer_provider", "reviewer_model"))
 
 
 def applied(

@@ -24,6 +24,7 @@ def create(project: ProjectState, request: CreateIssue, now: datetime) -> Outcom
         title=_title(request.title),
         body=request.body,
         task=task,
+        preapproved_by=request.preapproved_by,
         automatic_review_enabled=task.review_after_publish if task else request.automatic_review_enabled,
     )
     return Outcome(project, issue=issue, messages=(IssueChanged(issue=issue.record),))

@@ -6,10 +6,9 @@ from typing import Any
 
 from patchgate_contracts.base import Refused
 from patchgate_contracts.facts import RepositoryStatus, Survey, WatchRepository
-from patchgate_contracts.policy import ModelChoice, Policy, ProjectSettings
+from patchgate_contracts.policy import REVIEWER, ModelChoice, Policy, ProjectSettings
 from patchgate_contracts.workspace import ArchiveProject, CreateProject, Project, UpdateProject
 from patchgate_policy.core import addresses, inheritance
-from patchgate_policy.core.inheritance import REVIEWER
 from patchgate_policy.core.names import project_key, repository_name
 from patchgate_policy.core.state import Outcome, ProjectState, Reviewer
 

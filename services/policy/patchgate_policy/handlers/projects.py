@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from patchgate_contracts.base import Done, Page, Refused
 from patchgate_contracts.facts import RepositoryStatus, Survey, SurveyRepository
-from patchgate_contracts.policy import ProjectSettings
+from patchgate_contracts.policy import REVIEWER, ProjectSettings
 from patchgate_contracts.workspace import (
     CreateProject,
     GetDefaults,
@@ -21,7 +21,6 @@ from patchgate_contracts.workspace import (
 )
 from patchgate_policy import receivers
 from patchgate_policy.core import addresses, inheritance, issues, projects
-from patchgate_policy.core.inheritance import REVIEWER
 from patchgate_policy.core.state import Outcome, ProjectState
 from patchgate_policy.handlers import tokens
 from patchgate_policy.handlers.models import Models

@@ -4,7 +4,7 @@ from typing import get_args
 
 from fastapi import Response
 
-from patchgate_contracts.policy import Provider
+from patchgate_contracts.policy import REVIEWER, Provider
 from patchgate_contracts.steering import ListIssues
 from patchgate_contracts.workspace import ArchiveProject, GetDefaults, GetProject, Project, RemoveProject
 from patchgate_gateway.backend import FROZEN
@@ -74,7 +74,7 @@ async def defaults(visit: Admitted) -> Response:
 async def save_defaults(visit: Admitted) -> Response:
     before = await visit.ask(GetDefaults())
     with visit.form.keeping_errors():
-        wanted = WorkspaceChanges(defaults=visit.form.changes(DefaultsChanges, before))
+        wanted = WorkspaceChanges(defaults=visit.form.changes(DefaultsChanges, before, together=REVIEWER))
         await visit.gateway.update_workspace(wanted, visit.actor)
         return visit.done(FROZEN, "/settings/defaults")
     return visit.page("settings/defaults.html", providers=PROVIDERS)
@@ -90,7 +90,8 @@ async def project_settings(visit: Admitted, key: str) -> Response:
 async def save_project(visit: Admitted, key: str) -> Response:
     project = await visit.ask(GetProject(key=key))
     with visit.form.keeping_errors():
-        saved = await visit.gateway.update_project(key, visit.form.changes(ProjectChanges, project))
+        changes = visit.form.changes(ProjectChanges, project, together=REVIEWER)
+        saved = await visit.gateway.update_project(key, changes)
         return visit.done(saved.model_problem or saved.notice or "Saved.", f"/settings/projects/{saved.key}")
     return await _settings(visit, project, visit.form)
 

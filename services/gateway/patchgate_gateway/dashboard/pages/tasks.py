@@ -22,7 +22,10 @@ async def composer(visit: Admitted, project: str = "") -> Response:
 @router.post("/tasks/new")
 async def create_task(visit: Admitted) -> Response:
     with visit.form.keeping_errors():
-        issue = (await visit.gateway.create_task(visit.form.parsed(NewTask))).issue
+        new = visit.form.parsed(
+            NewTask, "project", "prompt", "title", "create_pull_request", "review_after_publish"
+        )
+        issue = (await visit.gateway.create_task(new, visit.actor)).issue
         return visit.done(f"{issue.id} is waiting for your approval.", f"/issues/{issue.id}")
     return await _composer(visit, visit.form)
 
