@@ -2,6 +2,7 @@ import pytest
 
 from patchgate.deploy.compose import secrets
 from patchgate_contracts.base import SERVICES
+from patchgate_policy.settings import Settings as PolicySettings
 from patchgate_runtime.errors import SetupError
 from patchgate_runtime.settings import ServiceSettings, load
 
@@ -15,6 +16,11 @@ def installation(root):
 
 def contents(root):
     return {path.relative_to(root): path.read_text() for path in root.glob("*/*")}
+
+
+def test_the_policy_service_links_to_the_first_of_several_gateways(monkeypatch):
+    monkeypatch.setenv("PATCHGATE_PORT", "8090-8091")
+    assert load(PolicySettings).port == 8090
 
 
 def test_secrets_are_made_once_and_differ_between_installations(tmp_path):
