@@ -249,6 +249,11 @@ async def test_every_page_fits_a_phone_and_a_deleted_host_is_gone(stack, window)
             PHONE["width"],
         )
 
+    await page.goto(f"/?q={project.key}-1")
+    status, time = [await page.locator(f".issue {part}").last.bounding_box() for part in (".badge", "time")]
+    assert status["y"] >= time["y"] + time["height"]
+
+    await page.goto("/settings/hosts")
     page.on("dialog", lambda question: question.accept())
     await button(page, "Delete").click()
     await expect(page.get_by_text("No host has connected")).to_be_visible()

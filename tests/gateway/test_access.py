@@ -45,10 +45,10 @@ async def test_nothing_is_open_without_a_valid_token(site, routes, header):
     assert await open_to(site, routes, {"Authorization": header}, 401) == set()
 
 
-async def test_a_viewer_only_reads(site, routes):
+async def test_a_viewer_only_reads_and_signs_in(site, routes):
     viewer = bearer((await site.token("viewer"))["secret"])
     reading = {route for route in routes if route.startswith("GET")}
-    assert await open_to(site, routes, viewer, 403) == reading - {"GET /tokens"}
+    assert await open_to(site, routes, viewer, 403) == reading - {"GET /tokens"} | {"POST /login-links"}
 
 
 async def test_a_host_decides_nothing_and_reads_only_what_waiting_needs(site, routes):

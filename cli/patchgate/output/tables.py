@@ -26,6 +26,7 @@ TIMELINE: Columns[TimelineItem] = {
     "When": lambda item: when(item.at),
     "What": lambda item: words(item.type),
     "PR": lambda item: item.number and f"#{item.number}",
+    "By": lambda item: item.actor,
     "Why": lambda item: _SUPERSEDED.get(item.reason, item.reason),
 }
 RUNS: Columns[RunView] = {

@@ -103,7 +103,7 @@ def triage(turn: Turn, pr: PullRequest, finding_id: str, state: FindingState, ac
     pr.marks[finding_id].withdrawn = False
     if pr.marks[finding_id].state != state:
         finding = _mark_as(turn, pr, finding_id, state, f"{actor} marked this finding as {state}.")
-        turn.note("finding_triaged", f"Marked as {state}: {finding.title}", pr, actor)
+        turn.note("finding_triaged", f"{actor} marked a finding as {state}: {finding.title}", pr, actor)
 
 
 def withdraw(turn: Turn, pr: PullRequest, finding_id: str) -> None:

@@ -42,7 +42,7 @@ async def revoke_token(call: Call, id: str) -> None:
     await call.ask(RevokeToken(token_id=id))
 
 
-@router.post("/login-links", status_code=201)
+@router.post("/login-links", status_code=201, openapi_extra=only("admin", "viewer"))
 async def create_login_link(call: Call, request: Request) -> LoginLink:
     """The link works once, within half an hour."""
     code = await call.ask(CreateLoginCode(secret=call.access.secret))

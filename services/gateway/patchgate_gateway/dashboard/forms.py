@@ -66,7 +66,7 @@ class Form:
         self.values = now.values | {name: self.values.get(name, "") for name in edited}
         for name in edited:
             if present[name] not in (was[name], typed[name]):
-                theirs = textwrap.shorten(now.values[name], 80, placeholder="…")
+                theirs = textwrap.shorten(now.values[name].replace("\n", ", "), 80, placeholder="…")
                 change = f"changed this to “{theirs}”" if theirs else "emptied this"
                 self.errors[name] = f"somebody else has {change} meanwhile. Save again to replace that."
         if self.errors:

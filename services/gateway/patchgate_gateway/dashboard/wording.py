@@ -30,6 +30,8 @@ _LABELS = {
     "testing": "Waiting for CI",
     "irrelevant": "Dismissed",
     "proven": "Reproduced high",
+    "approval_approved": "Approval given",
+    "approval_rejected": "Approval refused",
     "review_changes_requested": "Changes requested",
     "review_fix_delivered": "Findings sent to the agent",
     "review_exhausted": "Attempts exhausted",
