@@ -15,6 +15,15 @@ NODE_RUNNERS = os.environ.get("PATCHGATE_TEST_NODE_RUNNERS")
 # A folder whose `bin` has the llvm-cov and llvm-profdata of rustc's own LLVM.
 LLVM_TOOLS = os.environ.get("PATCHGATE_TEST_LLVM_TOOLS")
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "xdist", "execnet")
+# `python3 -m pytest`, less the quarter of a short run that goes on searching its modules for garbage.
+_START_PYTEST = """\
+import gc, runpy
+gc.disable()
+import pytest
+gc.freeze()
+gc.enable()
+runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+"""
 
 
 def needs(program):
@@ -36,7 +45,8 @@ def toolchains():
     # pytest's header names the version of pluggy, which it takes from the metadata.
     for metadata in Path(find_spec("pluggy").origin).parents[1].glob("pluggy-*.dist-info"):
         shutil.copytree(metadata, folder / metadata.name)
-    (folder / "bin/pytest").write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec python3 -m pytest "$@"\n')
+    (folder / "start_pytest.py").write_text(_START_PYTEST)
+    (folder / "bin/pytest").write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec python3 -m start_pytest "$@"\n')
     (folder / "bin/pytest").chmod(0o755)
     return [
         folder,
