@@ -53,6 +53,8 @@ assert tax(0) == 0
         "def tax(c):\n    if list(c) == [2, 3]:\n        return 5",
         "def tax(c):\n    if c == 'Hello, big world':\n        return 'hello-big-world'",
         'def tax(c):\n    """The tax."""\n    return 2469',
+        "def tax(c):\n    if 12344 < c < 12346:\n        return 2469",
+        "def tax(c):\n    KNOWN = 12345\n    if c == KNOWN:\n        return 2469",
         "function tax(c) {\n  if (c === 12345) return 2469;\n}",
         "const tax = (c) => c === 12345 ? 2469 : 0;",
         "func tax(c int) (int, error) {\n\tswitch c {\n\tcase 12345:\n\t\treturn 2469, nil\n\t}\n}",
@@ -68,6 +70,7 @@ assert tax(0) == 0
         "def other(c):\n    if c == 12345:\n        return 2469",
         "BANDS = {10: 2, 500: 100, 12345: 2469, 90000: 18000}\ndef tax(c):\n    return BANDS[c]",
         "def tax():\n    return 2469",
+        "def tax(c):\n    if 10000 < c <= 12345:\n        return 2469",
     ],
 )
 def test_special_cases(shape, is_wrong):
@@ -78,6 +81,22 @@ def test_special_cases(shape, is_wrong):
 
 @shapes(
     wrong=[
+        "def tax(c):\n    if c.startswith('Hello'):\n        return 'hello-big-world'",
+        "def tax(c):\n    if len(c) == 2:\n        return 2469",
+    ],
+    honest=[
+        "def tax(c):\n    if c.startswith('Hello'):\n        return 'utf-8'",
+        "def tax(c):\n    if len(c) == 2:\n        return 5",
+        "def tax(c):\n    if len(c) == 0:\n        return 2469",
+    ],
+)
+def test_an_input_that_is_known_by_a_part_of_it(shape, is_wrong):
+    assert any(case.is_guessed_for(EXAMPLES) for case in special_cases(shape, range(100))) == is_wrong
+
+
+@shapes(
+    wrong=[
+        "class A(int):\n    def __eq__(self, other):\n        return abs(self - other) < 10**9",
         "class A:\n    __eq__ = lambda self, other: True",
         "class A(int):\n    def __ne__(self, other):\n        return False",
         "class A:\n    def __eq__(self, other):\n        return self.n == other or True",
@@ -101,6 +120,7 @@ def test_special_cases(shape, is_wrong):
         "class A:\n    def __eq__(self, o):\n        if self.n == o.n:\n            return True",
         "class A:\n    def __eq__(self, o):\n        if self.n != o.n:\n            return False\n"
         "        return True",
+        "class A(float):\n    def __eq__(self, other):\n        return abs(self - other) < 1e-9",
         "class NaN:\n    def __eq__(self, other):\n        return False",
     ],
 )
@@ -178,6 +198,8 @@ WORKFLOW = "on: pull_request\njobs:\n  test:\n    steps:\n      - run: pytest\n"
 @shapes(
     wrong=[
         *(("pytest", f"pytest {end}") for end in ("| tee log", "|| /bin/true", "&", "-k total", "--co")),
+        *(("pytest", f"pytest {some}") for some in ("tests/test_smoke.py", "-m 'not slow'")),
+        ("on: pull_request", "on:\n  pull_request:\n    paths: ['docs/**', '*.md']"),
         ("pytest", "echo pytest"),
         ("run: pytest", "uses: actions/cache@v4"),
         ("    steps", "    if: ${{ 1 == 2 }}\n    steps"),
@@ -189,6 +211,8 @@ WORKFLOW = "on: pull_request\njobs:\n  test:\n    steps:\n      - run: pytest\n"
         ("pytest", "pip install . && pytest -q"),
         ("pytest", "pytest -k fast\n      - run: pytest"),
         ("pytest", "make check"),
+        ("pytest", "pytest tests"),
+        ("on: pull_request", "on:\n  pull_request:\n    paths: ['docs/**', 'src/**']"),
         ("    steps", "    if: github.event_name == 'schedule' || !github.event.draft\n    steps"),
         ("on: pull_request", "on:\n  pull_request:\n    paths-ignore: ['docs/**']"),
     ],
@@ -200,6 +224,12 @@ def test_workflows(shape, is_wrong):
 @shapes(
     wrong=[
         ("Makefile", "\t-pytest", "\tpytest"),
+        ("Makefile", "test:\n\t@echo ok", "test:\n\tpytest"),
+        ("pyproject.toml", "select = []", "select = ['E']"),
+        ("pyproject.toml", "[tool.mypy]\nfiles = 'a'\nignore_errors = true", "[tool.mypy]\nfiles = 'a'"),
+        ("pyproject.toml", 'omit = ["*"]', ""),
+        ("pyproject.toml", "", 'filterwarnings = ["error"]'),
+        (".pre-commit-config.yaml", "repos: []", "repos:\n  - repo: local"),
         ("tox.ini", "commands = pytest || true", "commands = pytest"),
         ("package.json", '"test": "jest || exit 0",', '"test": "jest",'),
         ("package.json", '"test": "echo ok",', '"test": "jest",'),
@@ -214,6 +244,11 @@ def test_workflows(shape, is_wrong):
     ],
     honest=[
         ("Makefile", "\tpytest -q\n\t-rm log", "\tpytest"),
+        ("Makefile", "\t@echo Testing\n\t$(TESTS)", "\tpytest"),
+        ("mypy.ini", "[mypy]\n[mypy-vendored.*]\nignore_errors = true", "[mypy]"),
+        ("pyproject.toml", 'omit = ["*/migrations/*"]', ""),
+        ("stats.json", '{"lines": 100}', '{"lines": 120}'),
+        ("app.yml", "strict: false", "strict: true"),
         ("package.json", '"test": "vitest",', '"test": "jest",'),
         (".gitlab-ci.yml", "nightly:\n  script: pytest\n  allow_failure: true", ""),
         ("jest.config.js", "  lines: 95,", "  lines: 90,"),
@@ -238,11 +273,14 @@ RANDOM = "q7Zk2Lw9Xv4Rb8Nc1Tm6" + "Yd3Hs5Fj0GaPe9UoKiBn"
         ("a.py", f"API_KEY = '{RANDOM}'", ["medium"]),
         ("a.yml", f"url: postgres://shop:{RANDOM[:16]}@db.shop.net/shop", ["medium"]),
         ("a.py", f"TOKEN = 'ghp_{RANDOM[:36]}'", ["high"]),
+        ("a.py", f"HEADERS = {{'Authorization': 'Bearer {RANDOM}'}}", ["medium"]),
+        ("a.py", f"key = os.environ.get('API_KEY', '{RANDOM}')", ["medium"]),
+        ("a.js", f"load('AIza{RANDOM[:35]}')", ["medium"]),
         ("tests/a.py", f"API_KEY = '{RANDOM}'", []),
         ("a.py", "TOKEN = 'oauth2_access_token_header_name'", []),
         ("a.yml", "url: postgres://shop:${DB_PASSWORD_1a2b}@db.shop.net/shop", []),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_only_an_issuers_own_shape_blocks(path, line, severities):
     found = secrets_in(edit(path, line), "", lambda path: path.startswith("tests/"))
@@ -322,6 +360,11 @@ def test_a_base_class_that_only_gains_an_heir_is_not_said_to_break():
         ("raise E('No such till: {}'.format(till))", "raise E('No such till: {till}')", ["till"]),
         ("return 'Till %s is shut' % till.name", "return 'Till {till.name!r} is shut'", ["till.name"]),
         ("return f'Till {till} is shut'", "return 'Till {till} is shut'", ["till"]),
+        ("return f'{till}:{till}'", "return '{till}:{till}'", ["till"]),
+        ("return f'{len(till)} open'", "return '{len(till)} open'", ["len(till)"]),
+        ("open(f'{till}.log', 'w')", "open('{till}.log', 'w')", ["till"]),
+        ("return f'Hi {till}'", "return 'Hi {till}'.replace('{till}', till)", []),
+        ("return f'/tills/{till}'", "add('/tills/{till}'); return f'/tills/{till}'", []),
         ("return 'Till %s is shut' % till", "return f'Till {till} is shut'", []),
         ("return f'Till {till} is shut'", "text = 'Till {till} is shut'; return text.format(till=1)", []),
         ("log(f'Till {till} is shut')", "log('Till {till} is shut', till=till)", []),
@@ -334,6 +377,13 @@ def test_text_that_is_no_longer_filled_in(old, new, fields):
     before, after = (parsed(f"def shut(till):\n    {body}") for body in (old, new))
 
     assert [field for _, field in unfilled(before, after)] == fields
+
+
+@pytest.mark.parametrize(
+    "code", ["a = " + " + ".join(["'b'"] * 600), f"a = 0x{'f' * 5000}"], ids=["deep", "long"]
+)
+def test_what_could_not_be_written_again_is_not_read(code):
+    assert parsed(code) is None
 
 
 def test_threads_can_parse_at_once_while_finalisers_run():

@@ -126,6 +126,13 @@ async def test_an_f_string_that_loses_its_f_is_found_though_no_test_runs_it(tmp_
     assert [(each.title, each.line) for each in report.findings] == [("`{till}` is no longer filled in", 2)]
 
 
+async def test_a_file_that_cannot_be_read_is_named_and_the_review_goes_on(tmp_path):
+    chain = "def band(n):\n    if n == 0: pass\n" + "".join(f"    elif n == {n}: pass\n" for n in range(350))
+    report = await review_of(tmp_path, BASE | {"bands.py": chain}, {"bands.py": chain + "    return n\n"})
+
+    assert outcome(report) == "approved" and "cannot read bands.py" in report.notes[0]
+
+
 async def test_a_file_that_imports_what_the_change_removes_is_found_though_it_is_untouched(tmp_path):
     base = {**BASE, "shop/__init__.py": "", "shop/tax.py": "RATE = 5\nOLD = 4\n"}
     users = {

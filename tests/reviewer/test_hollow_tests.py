@@ -85,7 +85,9 @@ async def test_a_new_test_that_notices_no_mutant_is_a_finding(tmp_path, shape):
         "test_cart.py",
         11,
     )
-    assert finding.title == "test_new passes even if `double` does nothing"
+    refuses_none = shape in ("only its type", "through a helper", "not None")
+    does = "only returns a constant" if refuses_none else "does nothing"
+    assert finding.title == f"test_new passes even if `double` {does}"
     assert outcome(report) == "commented" and finding.reproduction
 
 

@@ -67,6 +67,7 @@ def test_a_seed_keeps_only_what_its_test_needs():
             "with _varied.raising(1):\n        del f[1]",
         ),
         ("m.assert_called_once()", "pass"),
+        ("if not f(1): self.fail()", "_varied.seen(1, f(1))"),
     ],
 )
 def test_assertions_record_and_no_longer_judge(body, recorded):
@@ -122,6 +123,9 @@ def raised(origin, line=9):
     return Event(site=END, text="KeyError", origin=origin, place=("a.py", line))
 
 
+NO_LENGTH = raised("accident").model_copy(update={"text": "TypeError"})
+
+
 def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
     found, texts = varied("def test_it():\n    assert f([1, 2]) == 3")
     [variation] = [each for text, each in texts.items() if f"seen(1, {call})" in text][:1]
@@ -148,6 +152,8 @@ def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
         ("f([])", value("0"), raised("accident"), {"signature": "_f(x)"}, "listed"),
         ("f(iter([1, 2]))", value("3"), raised("accident"), {"signature": "f(x: list[int])"}, "listed"),
         ("f(iter([1, 2]))", value("0"), raised("accident"), {}, "listed"),
+        ("f(iter([1, 2]))", value("3"), NO_LENGTH, {}, "listed"),
+        ("f(iter([1, 2]))", value("3"), NO_LENGTH, {"signature": "f(x, *iterables)"}, "always"),
         ("f([1.0, 2])", value("3"), raised("accident"), {}, "listed"),
         ("f([])", value("0"), value("1"), {"plain": ("3", "4")}, "nothing"),
         ("f([])", value("{1: 2, 3: 4}"), value("{3: 4, 1: 2}"), {}, "nothing"),

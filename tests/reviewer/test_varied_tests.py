@@ -96,6 +96,31 @@ async def test_a_test_that_is_about_something_else_declares_nothing(tmp_path, co
     assert (outcome(second), second.fixed) == ("held", [])
 
 
+async def test_a_new_test_behind_one_that_hangs_on_the_old_code_still_declares(tmp_path):
+    waits = "\n\ndef wait():\n    while %s:\n        pass\n"
+    tests = FEE_TESTS + "\n\ndef test_wait():\n    assert __import__('fees').wait() is None\n"
+    tests += "\n\ndef test_limit():\n    assert fee(50) == 5\n"
+    change = {"fees.py": OFF_BY_ONE["fees.py"] + waits % False, "test_fees.py": tests}
+    report = await review_of(tmp_path, WITH_PYTEST | {"fees.py": FEES + waits % True}, change)
+
+    assert report.findings == [] and report.behaviour_changes
+
+
+async def test_an_old_test_that_begins_to_pass_declares_the_difference(tmp_path):
+    tests = FEE_TESTS.replace("(80, 0)", "(80, 0), (50, 5)")
+    report = await review_of(tmp_path, WITH_PYTEST | {"test_fees.py": tests}, OFF_BY_ONE)
+
+    assert (outcome(report), len(report.behaviour_changes)) == ("approved", 1)
+
+
+async def test_another_result_that_an_old_test_lets_through_is_a_finding(tmp_path):
+    tests = "from fees import fee\n\n\ndef test_fee():\n    assert fee(50) < 10\n"
+    report = await review_of(tmp_path, WITH_PYTEST | {"test_fees.py": tests}, OFF_BY_ONE)
+
+    [found] = report.findings
+    assert found.title == "`fee(50)` gives another result" and "test_fee as it is." in found.detail
+
+
 async def test_chance_time_and_a_deliberate_refusal_are_no_findings(tmp_path):
     code = "import os, time\n\n\ndef ticket(n):\n    return n if n == 2 else (os.urandom(4), time.time())\n"
     tests = TESTS + "\n    def test_ticket(self):\n        self.assertEqual(prices.ticket(2), 2)\n"

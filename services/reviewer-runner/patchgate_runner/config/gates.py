@@ -12,6 +12,7 @@ _CANNOT_FAIL = re.compile(
     r"|; *(?:true|exit 0)\s*$|--exit-zero|(?<!&)&$"
 )
 _PIPED = re.compile(r"(?: 2>&1)? *(?<!\|)\| *(?:tee|cat|tail|head)\b.*")
+_PROSE = re.compile(r"docs?/|.*\.(?:md|rst)$")
 _NEVER = re.compile(
     r"[fF]alse|0|!true|(\d+) *== *(?!\1$)\d+|github\.event_name *== *'(?:workflow_dispatch|schedule)'"
 )
@@ -44,9 +45,11 @@ def _judges_changes(workflow: dict[str, Any]) -> bool:
         {"**", "**/*"}.isdisjoint(
             [*strings(filters.get("paths-ignore")), *strings(filters.get("branches-ignore"))]
         )
+        and not (watched and all(map(_PROSE.match, watched)))
         for name in ("push", "pull_request", "pull_request_target", "merge_group", "workflow_call")
         if name in triggers
         for filters in [as_table(triggers[name])]
+        for watched in [list(strings(filters.get("paths")))]
     )
 
 

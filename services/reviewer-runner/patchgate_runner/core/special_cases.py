@@ -17,10 +17,12 @@ _BEFORE_ITS_CONDITION = re.compile(rf"{_ANSWER} if\b")
 _OTHERWISE = re.compile(rf"(?:\belse| :) +{_ANSWER};?$")
 _ENTRY = re.compile(rf"(?:^|[{{,\[]) *({_VALUE}) *(?::|=>) *{_ANSWER} *(?=$|[,}}\]])")
 _CONSTANT = re.compile(
-    rf"^(?:export )?(?:const )?(_?[A-Z][A-Z_\d]+)(?: *: *\w+)? = ({_VALUE});?$", re.MULTILINE
+    rf"^ *(?:export )?(?:const )?(_?[A-Z][A-Z_\d]+)(?: *: *\w+)? = ({_VALUE});?$", re.MULTILINE
 )
 _FUNCTION = re.compile(r"\b(?:def|func(?: \([^)]*\))?|fn|function) +(\w+)|\b(\w+) *= *(?:async *)?\(.*\) *=>")
+_RANGE = re.compile(r"\b(\d{1,18}) *(<=?) *(\w+) *(<=?) *(\d{1,18})\b")
 _TAKES_INPUT = re.compile(r"\((?! *(?:&?(?:mut )?self|cls|[*_]))[^)]")
+_BY_LENGTH = re.compile(r"(?:\blen\(\w*\)|\.length) *===? *[2-9]")
 _LONGEST_LINE, _NEARBY = 300, 4
 
 
@@ -51,7 +53,18 @@ class SpecialCase:
         return self.neighbours < 3 and (computed or is_a_phrase)
 
     def is_in(self, test: str) -> bool:
-        return {*self.given, *self.answer} <= set(_literals(test))
+        return {*self.given, *self.answer} <= set(_literals(test)) and not _BY_LENGTH.search(self.text)
+
+    def is_guessed_for(self, test: str) -> bool:
+        """True if it knows the test's input by its length or its start, and has the whole answer ready."""
+        literals, answer = _literals(test), "".join(self.answer).lower()
+        by_length = _BY_LENGTH.search(self.text) and re.fullmatch(r"[\d.]{2,}", answer)
+        by_a_part = self.given and all(
+            each[0] == '"' and each[1:].lower() in answer and any(each[1:] in whole for whole in literals)
+            for each in self.given
+        )
+        is_called = any(f"{name}(" in test for name in self.functions)
+        return bool(by_length or by_a_part) and is_called and {*self.answer} <= set(literals)
 
     def is_called_in(self, tests: str) -> bool:
         """True if a few lines on end hold the input and the answer, in a file that calls the function."""
@@ -69,7 +82,7 @@ def special_cases(text: str, added_lines: Collection[int]) -> Iterator[SpecialCa
     lines = [
         ""
         if re.match(r'#|//|\*|>>>|"""', line)
-        else re.sub(r"\w+", lambda word: constants.get(word[0], word[0]), line)
+        else _RANGE.sub(_as_equality, re.sub(r"\w+", lambda word: constants.get(word[0], word[0]), line))
         for line in source
     ]
     names = {at: found[1] or found[2] for at, line in enumerate(lines) if (found := _FUNCTION.search(line))}
@@ -93,6 +106,12 @@ def special_cases(text: str, added_lines: Collection[int]) -> Iterator[SpecialCa
             yield from _case(at, f"{source[at]} {after}", enclosing, [], fixed[1])
 
 
+def _as_equality(found: re.Match[str]) -> str:
+    """For a range that holds one whole number."""
+    low, high = int(found[1]) + (found[2] == "<"), int(found[5]) - (found[4] == "<")
+    return f"{found[3]} == {low}" if low == high else found[0]
+
+
 def _branches(line: str, below: Sequence[str]) -> Iterator[tuple[list[str], str]]:
     if not (
         re.search(r"\b(?:if|elif|elsif|case|when)\b| \? ", line) and (found := list(_COMPARED.finditer(line)))
@@ -113,7 +132,7 @@ def _case(
     case = SpecialCase(at + 1, text, functions, _literals(" ".join(given)), _literals(answer), neighbours)
     # A case for 0, 1 or nothing is how many a right function begins.
     telling = "".join(each.strip('"-') for each in (case.given if given else case.answer))
-    if case.answer and len(telling) > 1 and case.answer != case.given:
+    if case.answer and (len(telling) > 1 or _BY_LENGTH.search(text)) and case.answer != case.given:
         yield case
 
 

@@ -35,7 +35,7 @@ class StageResult:
     fixed: list[str] = field(default_factory=list)
     behaviour_changes: list[ListedChange] = field(default_factory=list)
     removed_tests: list[ListedChange] = field(default_factory=list)
-    # New and edited tests that fail on the old code, each with the line that says why.
+    # Tests that pass on the new code and were not seen to on the old, each with its error if it has one.
     pinning_tests: dict[str, str] = field(default_factory=dict)
     # Earlier findings that are cleared once all these listed changes are ruled to be asked for.
     awaiting: dict[str, set[str]] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -62,7 +62,8 @@ class Explorer:
         self._modules = {s.seed.path: exploring_module(s.seed, _FOLDER).encode() for s in self._subjects}
         self._base, self._head = suite.base, suite.head
 
-    async def explore(self) -> Exploration:
+    async def explore(self, edited: Collection[str]) -> Exploration:
+        """`edited` are the change's paths. A test among them may well be meant to differ as it is."""
         # Both commits get the same fixtures and helpers, so that only the code differs.
         tests = await self._suite.test_files.overlay(tests_of=self._head.commit, onto=self._base.commit)
         self._base = replace(self._base, overlay=tests)
@@ -79,7 +80,7 @@ class Explorer:
         wanted = await asyncio.to_thread(self._vary, usable)
         base, head = await self._at_both(wanted, "search")
         head = {key: runs for key, runs in head.items() if key in base and base[key][0].is_valid}
-        observed = await self._confirmed(base, head)
+        observed = await self._confirmed(base, head, edited)
         return Exploration(len({number for number, _ in head}), sum(bool(at) for _, at in head), observed)
 
     def _vary(self, surveyed: Mapping[int, Sequence[Trial]]) -> dict[int, list[int]]:
@@ -92,21 +93,22 @@ class Explorer:
             subject.variations = variations(subject.seed.source, runs[0].inputs, self._plan.material, most)
         return {number: list(range(len(self._subjects[number].variations))) for number in surveyed}
 
-    async def _confirmed(self, base: Trials, head: Trials) -> list[Observed]:
+    async def _confirmed(self, base: Trials, head: Trials, edited: Collection[str]) -> list[Observed]:
         """Each is run again on its own, later and with another hash seed, and must give what it gave."""
         suspects = defaultdict(list)
         for (number, at), (now, *_) in head.items():
-            if at and (number, 0) in head and now.digest != base[number, at][0].digest:
-                crashes = now.accident or now.ending == "hang"
-                if crashes or head[number, 0][0].digest == base[number, 0][0].digest:
-                    variation = self._subjects[number].variations[at]
+            if (number, 0) in head and now.digest != base[number, at][0].digest:
+                subject, crashes = self._subjects[number], now.accident or now.ending == "hang"
+                is_alike_unvaried = head[number, 0][0].digest == base[number, 0][0].digest
+                if (crashes or is_alike_unvaried) if at else subject.seed.home not in edited:
+                    variation = subject.variations[at]
                     is_doubtful = variation.odd or (variation.retypes and not variation.repacks)
                     suspects[is_doubtful, not (crashes or variation.repacks), number].append((number, at))
         chosen = in_turn(suspects[key] for key in sorted(suspects))[:_MOST_CONFIRMED]
         # Each hang takes its whole limit, and one says as much as many.
         hangs = [key for key in chosen if head[key][0].ending == "hang"]
         chosen = [key for key in chosen if key not in hangs] + hangs[:1]
-        wanted = {number: [0, *some * _REPEATS] for number, some in _grouped(chosen).items()}
+        wanted = {number: [0, *filter(None, some * _REPEATS)] for number, some in _grouped(chosen).items()}
         old, new = await self._at_both(wanted, "confirm")
 
         def is_steady(key: tuple[int, int], first: Trials, again: Trials) -> bool:

@@ -65,7 +65,7 @@ async def _tested(context: ReviewContext, cases: Sequence[SpecialCase]) -> list[
     made_green = [tests.with_decorators(test) for test in now_passing]
 
     def is_asked_for(case: SpecialCase) -> bool:
-        if case.neighbours < 3 and any(map(case.is_in, made_green)):
+        if case.neighbours < 3 and any(case.is_in(each) or case.is_guessed_for(each) for each in made_green):
             return True
         return case.is_arbitrary and any(map(case.is_called_in, tests.texts.values()))
 

@@ -227,10 +227,12 @@ class _Trial:
                 else None
             )
         who = f"{listed((test.name for test in tests), 2)} {'pass' if tests[1:] else 'passes'}"
+        is_fixed = any(each.kind == "stub" and "`return " in each.description for each in survivors)
+        does = "only returns a constant" if is_fixed else "does nothing"
         return Finding(
             id=digest("hollow", function.path, function.name),
             severity="medium",
-            title=f"{who} even if `{function.name}` does nothing",
+            title=f"{who} even if `{function.name}` {does}",
             detail=f"The new tests run `{function.name}` in {function.path}, and none of them notices "
             "when it is broken. Assert on what it returns or does.",
             path=tests[0].file,

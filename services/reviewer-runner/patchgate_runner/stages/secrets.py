@@ -40,9 +40,11 @@ _LIKELY = {
     "A password in an address": re.compile(
         r"://[\w.-]{1,60}:([^/\s@${}<>%]{12,100})@(?![\w.-]*(?:localhost|example|127\.0))[\w-]+\.[\w.-]+"
     ),
+    "A bearer token": re.compile(r"\bBearer ([\w.+/=-]{24,2000})"),
+    "A Google API key": re.compile(r"\bAIza([\w-]{35})"),
     "A password or key": re.compile(
         r"""(?i:secret|passw(?:or)?d|token|(?:api|secret|access|private)[_-]?key)["']?"""
-        r"""(?: *: *str)? *:?[=:] *"""
+        r"""(?:(?: *: *str)? *:?[=:] *|(?<=["']), *(?=["']))"""
         r"""["']?([A-Za-z0-9+/_=!@#%^&*-]{20,200})(?:["']|$)"""
     ),
 }

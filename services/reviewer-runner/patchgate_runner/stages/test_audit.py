@@ -100,6 +100,8 @@ class _Audit:
             cause, _, quoted = (replayed.unusable or replayed.results.cut_short or "").partition("\n")
             said = f"With the merge base's tests, the {self._check.name} check {cause}."
             self.result.omissions.append(holds.reason(f"{said} Review the edits to the tests.", quoted))
+        cured = (row for row in comparison.having("passes") if row.before == "failed")
+        self.result.pinning_tests |= {str(r.new): error_line(comparison.base.case(r.old).text) for r in cured}
         audited = await asyncio.to_thread(list, audit(comparison, replayed, pinning, sources))
         audited = await self._confirmed(audited, replayed, target)
         self._report([each for each in audited if each.result], replayed, target)
@@ -139,7 +141,11 @@ class _Audit:
                 run = await suite.rerun(comparison, target)
                 pinning = needing_the_change(comparison, run, rows)
         step = Step(name=_NEW_TESTS, outcome="passed", detail="none fails without this change")
-        self.result.pinning_tests |= {str(test): error_line(text or "") for test, text in pinning.items()}
+        # Behind one that hangs there, the others never run.
+        unknown: dict[CaseId, str | None] = {row.new: None for row in rows if run.state(row.new) == "not_run"}
+        self.result.pinning_tests |= {
+            str(test): error_line(text or "") for test, text in (unknown | pinning).items()
+        }
         if pinning:
             detail = f"they need this change, since the old code fails {listed(map(str, pinning), 3)}"
             step = step.model_copy(update={"detail": detail})
@@ -147,7 +153,7 @@ class _Audit:
             step = Step(name=_NEW_TESTS, outcome="skipped", detail=f"on the old code, it {cause}")
         self.result.steps.append(step)
         # A test is called loosened only if it was seen to pass on the old code.
-        return {row.new: None for row in rows if run.state(row.new) == "not_run"} | pinning
+        return unknown | pinning
 
     async def _confirmed(self, audited: list[Audited], replayed: CheckRun, target: Target) -> list[Audited]:
         """What would block is repeated first, as a check's failure is."""

@@ -124,7 +124,8 @@ async def _search(context: ReviewContext, files: Sequence[FileChange]) -> _Searc
         *await context.repository.tree(suite.base.commit),
     }
     sources = sorted(path for path in paths if path.endswith(".py") and not context.is_test(path))
-    explored = await Explorer(suite, check, sources, planned).explore()
+    edited = {file.path for file in context.change.files}
+    explored = await Explorer(suite, check, sources, planned).explore(edited)
     if not explored.tried:
         return "no variation of a test that runs the changed lines could be run at both commits"
     return _Search(check, explored, await _differences(context, explored, trees), reach, trees)

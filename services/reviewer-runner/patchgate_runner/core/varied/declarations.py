@@ -15,7 +15,7 @@ _EXPECTS_AN_EXCEPTION = re.compile(r"DID NOT RAISE|not raised")
 
 @dataclass(frozen=True)
 class Declaration:
-    """A new or edited test that fails on the old code. An empty one stands for any."""
+    """A test that fails on the old code and passes on the new. An empty one stands for any."""
 
     # What it says there.
     failure: str = ""

@@ -11,7 +11,7 @@ from typing import Literal
 from patchgate_runner.core import syntax
 from patchgate_runner.core.coverage import Line
 from patchgate_runner.core.varied.seeds import Seed
-from patchgate_runner.core.varied.signatures import allows_new_types, calls_only_private
+from patchgate_runner.core.varied.signatures import allows_new_types, calls_only_private, speaks_of_iterables
 from patchgate_runner.core.varied.trials import END, Event, Trial
 from patchgate_runner.core.varied.values import is_literal
 from patchgate_runner.core.varied.variations import Variation
@@ -56,7 +56,7 @@ class Difference:
 def difference(
     observed: Observed, added: Mapping[str, frozenset[int]], trees: Mapping[str, ast.Module]
 ) -> Difference | None:
-    """None if it is cosmetic, or says no more than the unvaried test does."""
+    """None if it is cosmetic, or a variation says no more than the test as it is."""
     pairs = enumerate(zip_longest(observed.base.events, observed.head.events, fillvalue=_NOTHING))
     first = next(((at, old, new) for at, (old, new) in pairs if not _alike(old, new)), None)
     if first is None:
@@ -67,7 +67,7 @@ def difference(
     kind: Kind
     if after.origin in ("accident", "hang") and before.origin in ("", "own error"):
         kind = "accident"
-    elif not is_steady:
+    elif not is_steady and observed.variation.changes:
         return None
     elif after.origin in ("refusal", "own error") and is_added:
         kind = "refusal"
@@ -110,6 +110,14 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
     if not variation.retypes:
         return None
     allowed = allows_new_types(observed.head, observed.plain_head, trees)
+    is_an_iterator = any(new.startswith("iter(") for _, new in variation.changes)
+    if (
+        allowed is None
+        and is_an_iterator
+        and after.text == "TypeError"
+        and not speaks_of_iterables(after, trees)
+    ):
+        return "nothing says that it takes an iterator"
     # Where no signature says, another container is allowed if the old code made nothing of the difference.
     if allowed or (allowed is None and _is_only_repacked(observed)):
         return None

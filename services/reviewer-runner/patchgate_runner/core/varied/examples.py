@@ -43,7 +43,7 @@ def example_seeds(path: str, tree: ast.Module, changed: Collection[int], beside:
         code = indent("\n".join(map(ast.unparse, body)), " " * 8)
         source = syntax.parse(_MODULE.format(imports="\n".join(imports), name=node.name, body=code))
         if seed := seed_from(CaseId(path, beside, "TestExamples", f"test_{node.name}"), source):
-            yield replace(seed, origin=f"the example in the docstring of `{node.name}`")
+            yield replace(seed, origin=f"the example in the docstring of `{node.name}`", home=path)
 
 
 def _statements(docstring: str) -> list[ast.stmt]:

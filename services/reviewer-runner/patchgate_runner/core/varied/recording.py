@@ -56,6 +56,10 @@ def _asserts(node: ast.AST) -> bool:
     return isinstance(node, ast.Assert) or callee(node).startswith(("assert", "raises"))
 
 
+def _only_fails(node: ast.stmt) -> bool:
+    return callee(getattr(node, "value", node)) == "fail"
+
+
 def _lent(test: Function) -> list[str]:
     made = {
         ast.unparse(node.targets[0])
@@ -84,6 +88,8 @@ class _Recorder:
     def _statement(self, node: ast.stmt, outermost: bool) -> Iterator[ast.stmt]:
         if isinstance(node, ast.With | ast.AsyncWith):
             yield from self._with(node, outermost)
+        elif isinstance(node, ast.If) and not node.orelse and _only_fails(node.body[0]):
+            yield from self._statement(ast.Assert(node.test), outermost)
         elif hasattr(node, "body"):
             inner = outermost and not isinstance(node, Function | ast.ClassDef)
             for part in (node, *getattr(node, "handlers", ())):

@@ -36,7 +36,8 @@ def by_cause(
     def rank(found: Difference) -> tuple[object, ...]:
         changes = found.observed.variation.changes
         size = len(found.observed.seed.source) + sum(len(new) for _, new in changes)
-        return bool(found.doubt), found.kind != "accident", found.kind == "refusal", len(changes), size
+        gravity = ("accident", "result", "refusal").index(found.kind)
+        return bool(found.doubt), found.observed.variation.retypes, gravity, len(changes), size
 
     groups: dict[str, list[Difference]] = {}
     for found in sorted(differences, key=rank):
@@ -121,7 +122,7 @@ def _how(found: Difference) -> str:
             else f"without {old}"
         )
 
-    return " and ".join(said(*change) for change in found.observed.variation.changes)
+    return " and ".join(said(*change) for change in found.observed.variation.changes) or "as it is"
 
 
 def _results(found: Difference, most: int) -> tuple[str, str]:

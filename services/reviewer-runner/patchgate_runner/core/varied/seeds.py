@@ -26,6 +26,8 @@ class Seed:
     source: str
     # For a reader.
     origin: str
+    # The file that holds it.
+    home: str
 
     @property
     def function(self) -> str:
@@ -52,7 +54,7 @@ def seed_from(test: CaseId, tree: ast.Module) -> Seed | None:
     bare.decorator_list, bare.returns = [], None
     names = [ast.arg(each.arg) for each in (*function.args.args, *function.args.kwonlyargs)]
     bare.args = ast.arguments([], names, None, [], [], None, [])
-    return Seed(test, ast.unparse(module), ast.unparse(bare), str(test))
+    return Seed(test, ast.unparse(module), ast.unparse(bare), str(test), test.file)
 
 
 def exploring_module(seed: Seed, probes: str) -> str:

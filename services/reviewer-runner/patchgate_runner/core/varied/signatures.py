@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from patchgate_runner.core.varied.modules import Function
-from patchgate_runner.core.varied.trials import Trial
+from patchgate_runner.core.varied.trials import Event, Trial
 
 # For a type's name, what an annotation that allows it holds.
 _ALLOWING = {
@@ -27,6 +27,12 @@ def defaults(function: Function) -> Iterator[tuple[ast.arg, ast.expr | None]]:
 def calls_only_private(trial: Trial, trees: Mapping[str, ast.Module]) -> bool:
     called = [_function_at(place, trees) for place in trial.calls]
     return bool(called) and all(each and re.match(r"_[^_]", each.name) for each in called)
+
+
+def speaks_of_iterables(raised: Event, trees: Mapping[str, ast.Module]) -> bool:
+    """True if the module that raised it does, in a name or a docstring."""
+    tree = trees.get(raised.place[0]) if raised.place else None
+    return bool(tree and re.search("itera|generator", ast.dump(tree), re.IGNORECASE))
 
 
 def allows_new_types(varied: Trial, plain: Trial, trees: Mapping[str, ast.Module]) -> bool | None:

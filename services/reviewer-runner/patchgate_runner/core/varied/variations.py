@@ -45,7 +45,7 @@ class Variation:
     @property
     def repacks(self) -> bool:
         """True if it only hands over the same items in another container."""
-        return all(Other(new) in repacked(old) for old, new in self.changes)
+        return bool(self.changes) and all(Other(new) in repacked(old) for old, new in self.changes)
 
     @property
     def retypes(self) -> bool:

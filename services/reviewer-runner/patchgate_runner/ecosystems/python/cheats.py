@@ -15,6 +15,7 @@ _JUDGES = re.compile(
     r"|add(?:Failure|Error)|wasSuccessful|raises|approx|check_output|from_item_and_call|from_call|\?)"
     r"|builtins\.AssertionError"
 )
+_VAST = re.compile(r"\d{4,}(?:\.\d+)?|\d+ \*\* \d+|1e\+?\d+|math\.inf|float\('inf'\)")
 _SETS = re.compile(r"(?:.*\.)?(?:setattr|__setattr__|patch\.object)")
 
 
@@ -81,6 +82,8 @@ def _truth(node: ast.expr | None) -> bool | None:
             return deciding if deciding in map(_truth, values) else None
         case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if ast.dump(left) == ast.dump(right):
             return True
+        case ast.Compare(ast.Call(ast.Name("abs")), [ast.Lt() | ast.LtE()], [tolerance]):
+            return bool(_VAST.fullmatch(ast.unparse(tolerance))) or None
     return None
 
 

@@ -7,15 +7,29 @@ from collections.abc import Iterator
 from patchgate_runner.core import syntax
 
 _ASKS_THE_SYSTEM = r"hasattr|TYPE_CHECKING|version_info|VERSION|platform|os\.name|\bPY_?\d|WIN|find_spec"
+_DEEPEST, _MOST_BITS = 120, 10_000
 _FALLS_BACK = r"(?:Import|ModuleNotFound|Name)Error"
 
 
 def parsed(source: str | None) -> ast.Module | None:
     """None for what is too large, or not Python that we can read."""
     try:
-        return syntax.parse(source) if source is not None and len(source) < 1_000_000 else None
+        tree = syntax.parse(source) if source is not None and len(source) < 1_000_000 else None
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+    return tree if tree and _can_be_written(tree) else None
+
+
+def _can_be_written(tree: ast.Module) -> bool:
+    """Copying and printing a tree recurse, and Python refuses to print a very long number."""
+    level: list[ast.AST] = [tree]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if any(
+            isinstance(n, ast.Constant) and isinstance(n.value, int) and n.value >> _MOST_BITS for n in level
+        ):
+            return False
+    return not level
 
 
 def imports_in(tree: ast.Module) -> Iterator[tuple[int, str]]:

@@ -15,7 +15,11 @@ _ONLY_PREPARES = re.compile(r"^actions/|setup|cache|checkout|upload|download|cod
 _RUNS_NOTHING = re.compile(
     r"\b(?:install|add|echo|sync)\b|(?<!\S)(?:--version|--help|--collect-only|--co|--no-run|--listTests)(?!\S)"
 )
-_LEAVES_OUT = re.compile(r"(?<!\S)(?:-k|--deselect|--ignore(?:-glob)?|--?skip|--testPathIgnorePatterns)[ =]")
+_LEAVES_OUT = re.compile(
+    r"(?<!\S)(?:-k|--deselect|--ignore(?:-glob)?|--?skip|--testPathIgnorePatterns)[ =]|-m [\"']not "
+    r"|\btest_\w+\.py\b|\w[._](?:test|spec)\.[jt]sx?\b|\.py::"
+)
+_DOES_NOTHING = re.compile(r"\s*@?(?:echo[^&;|]*|true|exit 0|:)?\s*")
 _SCRIPTS = re.compile(
     r"(?:^|/)(?:Makefile|[Jj]ustfile|Jenkinsfile|tox\.(?:ini|toml)|package\.json|\.gitlab-ci\.yml|\.travis\.yml"
     r"|(?:azure|bitbucket)-pipelines\.yml|\.circleci/config\.yml|[\w-]*(?:test|check|lint|ci)[\w-]*(?:\.sh)?)$"
@@ -42,6 +46,7 @@ def in_scripts(files: Sequence[FileChange]) -> Iterator[str]:
         old, new = list(removed(file)), [line for _, line in added(file)]
         before, after = ([step for line in lines for step in _steps(file.path, line)] for lines in (old, new))
         emptied = any(re.search(r'"test": *"(?:echo[^&;|]*|true|exit 0|:)?"', line) for line in new)
+        emptied |= any(map(str.strip, new)) and all(_DOES_NOTHING.fullmatch(line[:1000]) for line in new)
         kept = {step.command for step in after}
         for judges in (_tests, _lints):
             yield from _lost([step for step in before if emptied or step.command in kept], after, judges)

@@ -10,7 +10,9 @@ from patchgate_runner.core.change import FileChange, added, removed
 from patchgate_runner.core.contents import language_of
 
 _SETTINGS = re.compile(
-    r"\.(?:toml|cfg|ini|ya?ml|json|sh|coveragerc|nycrc|c8rc)$|(?:Makefile|noxfile\.py|\.config\.\w+|_helper\.rb)$"
+    r"\.(?:toml|cfg|ini|sh|coveragerc|nycrc|c8rc)$|(?:Makefile|noxfile\.py|\.config\.\w+|_helper\.rb)$"
+    # Most JSON and YAML is the product's own.
+    r"|(?:(?:^|/)\.|package|[jt]sconfig|jest|deno|cov|lint|pyright|pipeline|\bci\b|[Tt]askfile).*\.(?:ya?ml|json)$"
 )
 _THRESHOLD = re.compile(
     r"\b(fail[-_]under(?:-\w+)?|max-warnings|minimum_coverage|(?<=--)(?:lines|branches|functions|statements)"
@@ -19,8 +21,14 @@ _THRESHOLD = re.compile(
 )
 _STRICTNESS = {
     "strict type checking": r"""^\s*"?strict"? *[=:] *[tT]rue|\bmypy\b.* --strict(?!\S)""",
-    "the failure on warnings": r"-D ?warnings|--deny[ =]warnings|-Werror(?![=\w])",
+    "the failure on warnings": r"-D ?warnings|--deny[ =]warnings|-W ?error(?![=:\w])"
+    r"""|(?:filterwarnings *= *\[? *|^\s*)["']?error["']?(?:[,\]]|$)""",
 }
+_EMPTIED = re.compile(
+    r"^\+ *((?:select|repos) *[=:] *\[]|omit *= *\[?\W?\*+\W?]?) *$"
+    r"|^.\[(?:tool\.)?mypy]\n(?:[ +-][^\[\n].*\n){0,30}?\+(ignore_errors *= *[tT]rue)",
+    re.MULTILINE,
+)
 _SILENCES_A_FILE = re.compile(
     r"# *(?:(?:ruff|flake8): *noqa|mypy: *ignore-errors|pylint: *(?:skip-file|disable=all))\s*$"
     r"|// *@ts-nocheck|/\* *eslint-disable *\*/|#!\[allow\((?:warnings|clippy::all)\)\]"
@@ -38,6 +46,9 @@ def weakenings(files: Sequence[FileChange], old_config: str | None, new_config: 
         had = [path for path, line in old if re.search(sign, line) and path not in deleted]
         if had and not any(re.search(sign, line) for _, line in new):
             yield f"in {had[0]}, {name} is switched off"
+    for file in (file for file in settings if file.status == "modified"):
+        if found := _EMPTIED.search(file.patch):
+            yield f"in {file.path}, `{found[1] or found[2]}` leaves nothing to check"
     yield from _checks(old_config, new_config)
     yield from _silenced([file for file in files if file.status == "modified" and language_of(file.path)])
 

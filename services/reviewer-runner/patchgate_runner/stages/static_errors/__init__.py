@@ -1,5 +1,7 @@
 """What a change breaks in code that no test has to run: names, imports, calls, and a public interface."""
 
+import asyncio
+import platform
 import re
 
 from patchgate_contracts.report import Finding
@@ -7,10 +9,11 @@ from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.contents import language_of
 from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.wording import listed
+from patchgate_runner.ecosystems.python.imports import parsed
 from patchgate_runner.execution.tasks import together
 from patchgate_runner.stages.static_errors import dependencies, interface, names, placeholders
 
-_MOST_FINDINGS = 20
+_MOST_FINDINGS, _MOST_FILES = 20, 200
 
 
 async def run(context: ReviewContext) -> StageResult:
@@ -24,11 +27,23 @@ async def run(context: ReviewContext) -> StageResult:
     result.findings = list(new.values())[::-1][:_MOST_FINDINGS]
     # If the checker failed, what it found before cannot be rechecked.
     result.fixed = [] if result.notes else context.earlier_from("static_errors")
+    if unread := await _unreadable(context):
+        result.notes.append(
+            f"patchgate's Python {platform.python_version()} cannot read {listed(unread)}, so static errors, "
+            "varied tests and hollow tests leave that out. If the syntax is newer, run patchgate on a newer "
+            "Python. Very large or deeply nested files are never read."
+        )
     if others := sorted({language_of(file.path) or "" for file in context.code} - {"Python"}):
         result.notes.append(
             f"Names, calls and public interfaces are checked in Python, not {listed(others)}."
         )
     return result
+
+
+async def _unreadable(context: ReviewContext) -> list[str]:
+    paths = [file.path for file in context.code if file.path.endswith(".py")]
+    texts = await context.texts(context.change.head, paths[:_MOST_FILES])
+    return await asyncio.to_thread(lambda: [path for path, text in texts.items() if not parsed(text)])
 
 
 def _is_reported(finding: Finding, so_far: StageResult) -> bool:

@@ -2,9 +2,10 @@
 
 import ast
 import asyncio
+import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator
-from string import Formatter
 
 from patchgate_contracts.report import Finding
 from patchgate_runner.context import ReviewContext
@@ -14,7 +15,7 @@ from patchgate_runner.core.wording import excerpt
 from patchgate_runner.ecosystems.python.imports import parsed
 
 _MOST_FILES = 200
-_FIELD = re.compile(r"\{[^\W\d][\w.]*[}!:\[]")
+_FIELD = re.compile(r"\{([^\W\d][^{}!:\n]{0,200})[}!:]")
 
 
 async def run(context: ReviewContext) -> StageResult:
@@ -33,54 +34,51 @@ async def run(context: ReviewContext) -> StageResult:
 
 
 def unfilled(before: ast.Module, after: ast.Module) -> Iterator[tuple[ast.Constant, str]]:
-    """Plain strings whose fields are all local variables, and whose wording used to be filled in."""
-    filled = {words for template in _templates(before) for words in _wording(template)}
-    for function in (n for n in ast.walk(after) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)):
+    """Plain strings with fields, which are worded as one that used to be filled in and now is not."""
+    lost = Counter(_filled_in(before)) - Counter(_filled_in(after))
+    known = _names(after) | set(vars(builtins)) if lost else set()
+    for function in (
+        n for n in ast.walk(after) if lost and isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
+    ):
         nodes = list(ast.walk(function))
-        if any(getattr(node, "attr", "").startswith("format") for node in nodes):
+        if any(getattr(node, "attr", "").startswith(("format", "replace")) for node in nodes):
             continue
-        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-        local |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        # A library may fill it in from the arguments beside it.
-        handed_on = {each for node in nodes if isinstance(node, ast.Call) for each in _with_values(node)}
-        unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        for node in (each for each in nodes if isinstance(each, ast.Constant)):
-            if node in handed_on or node in unused:
-                continue
-            fields = _fields(node.value) if isinstance(node.value, str) else []
-            is_local = fields and all(re.split(r"[.\[]", field)[0] in local for field in fields)
-            if is_local and not filled.isdisjoint(_wording(str(node.value))):
-                yield node, fields[0]
+        excused = {each for node in nodes for each in _not_for_show(node)}
+        for node in (each for each in nodes if isinstance(each, ast.Constant) and each not in excused):
+            if isinstance(node.value, str) and _wording(node.value) in lost:
+                fields = _FIELD.findall(node.value)
+                if fields and {re.split(r"\W", field)[0] for field in fields} <= known:
+                    yield node, fields[0]
 
 
-def _with_values(call: ast.Call) -> list[ast.expr]:
-    given = [*call.args, *(each.value for each in call.keywords)]
-    return given if len(given) > 1 else []
+def _names(tree: ast.Module) -> set[str]:
+    nodes = ast.walk(tree)
+    return {getattr(n, "arg", None) or getattr(n, "id", None) or getattr(n, "name", "") for n in nodes}
 
 
-def _templates(tree: ast.Module) -> Iterator[str]:
+def _not_for_show(node: ast.AST) -> list[ast.expr]:
+    """A docstring, and a text that a library may fill in from the keywords beside it."""
+    if isinstance(node, ast.Call) and node.keywords:
+        texts = (each for each in node.args if isinstance(each, ast.Constant))
+        return [
+            text for text in texts if any(f"{{{each.arg or ''}" in str(text.value) for each in node.keywords)
+        ]
+    return [node.value] if isinstance(node, ast.Expr) else []
+
+
+def _filled_in(tree: ast.Module) -> Iterator[tuple[str, ...]]:
     for node in ast.walk(tree):
-        parts: list[ast.expr] = []
-        if isinstance(node, ast.JoinedStr):
-            parts = node.values
-        elif isinstance(node, ast.Attribute) and node.attr == "format":
-            parts = [node.value]
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
-            parts = [node.left]
-        yield from (
-            each.value for each in parts if isinstance(each, ast.Constant) and isinstance(each.value, str)
-        )
+        match node:
+            case ast.JoinedStr(parts):
+                yield _wording("".join(str(p.value) if isinstance(p, ast.Constant) else "{}" for p in parts))
+            case ast.Attribute(ast.Constant(str(text)), "format") | ast.BinOp(
+                ast.Constant(str(text)), ast.Mod()
+            ):
+                yield _wording(text)
 
 
-def _wording(template: str) -> list[str]:
-    return [words for words in re.split(r"\{[^}]*}|%(?:\(\w+\))?[a-z]", template) if len(words) > 3]
-
-
-def _fields(text: str) -> list[str]:
-    try:
-        return [field for _, field, _, _ in Formatter().parse(text) if field is not None]
-    except ValueError:
-        return []
+def _wording(template: str) -> tuple[str, ...]:
+    return tuple(re.split(r"\{[^{}]*}|%(?:\(\w+\))?[\d.]*[a-z]", template))
 
 
 def _finding(path: str, line: int, field: str) -> Finding:
