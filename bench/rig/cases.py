@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_valid
 from patchgate_runner.ecosystems.registry import TEST_PATHS
 from patchgate_runtime.errors import SetupError
 
-REGRESSIONS = Path(__file__).parents[1] / "regressions.json"
+_BENCH = Path(__file__).parents[1]
+REGRESSIONS = {"Tuned on": _BENCH / "regressions.json", "Held out": _BENCH / "held-out.json"}
 # Each project's newest commit. They are fixed so that runs can be compared.
 ORDINARY_TIPS = {
     "marshmallow-code/marshmallow": "341b927f219205704728c05cd61f04d7e9727523",

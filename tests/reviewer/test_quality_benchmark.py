@@ -144,12 +144,13 @@ def test_a_bad_list_is_refused_with_its_cause(tmp_path, text, cause):
         read_cases(file)
 
 
-def test_the_built_in_list_keeps_its_rules():
-    cases = read_cases(REGRESSIONS)
+@pytest.mark.parametrize("file", REGRESSIONS.values(), ids=list(REGRESSIONS))
+def test_a_built_in_list_keeps_its_rules(file):
+    cases = read_cases(file)
 
     assert len({case.head for case in cases}) == len(cases) >= 20
     assert max(Counter(case.repo for case in cases).values()) <= 4
-    for entry in json.loads(REGRESSIONS.read_text()):
+    for entry in json.loads(file.read_text()):
         compile(entry["probe"], entry["fix"], "exec")
 
 
