@@ -25,6 +25,7 @@ _NOTHING = Event(site=END, text="no exception")
 _FORBIDDEN = re.compile(r"\[Errno (1|13|30|101|-3)\]")
 # As a traceback or a warning has it. Any edit above that line moves it.
 _LINE_OF_CODE = re.compile(r'\.py(?:", line |:)\d')
+_VERSION_FROM_GIT = re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}")
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
         return "the sandbox does not allow what the input asks for"
     if _LINE_OF_CODE.search(before.text) and _LINE_OF_CODE.search(after.text):
         return "it quotes where in the code something happened"
+    if _VERSION_FROM_GIT.search(before.text + after.text):
+        return "it quotes a version that is made from the commit"
     if before.origin and after.origin and after.origin != "accident":
         return "the input is refused at both commits"
     if calls_only_private(observed.head, trees):
