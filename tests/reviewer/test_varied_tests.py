@@ -106,6 +106,17 @@ async def test_a_new_test_behind_one_that_hangs_on_the_old_code_still_declares(t
     assert report.findings == [] and report.behaviour_changes
 
 
+async def test_an_assertion_in_a_helper_that_the_project_ships_is_no_accident(tmp_path):
+    helper = "import unittest\n\nfrom fees import fee\n\n\ndef costs(amount, due):\n"
+    helper += "    unittest.TestCase().assertEqual(fee(amount), due)\n"
+    tests = "from kit import costs\n\n\ndef test_free():\n    costs(80, 0)\n"
+    base = WITH_PYTEST | {"kit.py": helper, "test_fees.py": tests}
+    declaring = tests + "\n\ndef test_limit():\n    costs(50, 5)\n"
+    report = await review_of(tmp_path, base, OFF_BY_ONE | {"test_fees.py": declaring})
+
+    assert report.findings == [] and "now raises AssertionError" in report.behaviour_changes[0].title
+
+
 async def test_an_old_test_that_begins_to_pass_declares_the_difference(tmp_path):
     tests = FEE_TESTS.replace("(80, 0)", "(80, 0), (50, 5)")
     report = await review_of(tmp_path, WITH_PYTEST | {"test_fees.py": tests}, OFF_BY_ONE)

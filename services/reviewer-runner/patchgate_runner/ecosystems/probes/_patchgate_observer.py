@@ -126,6 +126,8 @@ class Observer:
             path = self._path(code.co_filename)
             if path in self._sources:
                 by_raise = code.co_code[trace.tb_lasti] == opmap["RAISE_VARARGS"]
+                # A project may ship the helpers that its tests assert with.
+                by_raise = by_raise or isinstance(error, AssertionError)
                 origin, place = "refusal" if by_raise else "accident", (path, trace.tb_lineno)
             elif path is not None:
                 origin = "test"
