@@ -23,9 +23,12 @@ Kind = Literal["accident", "result", "refusal"]
 _NOTHING = Event(site=END, text="no exception")
 # No permission, a read-only folder, no network, no names.
 _FORBIDDEN = re.compile(r"\[Errno (1|13|30|101|-3)\]")
-# As a traceback or a warning has it. Any edit above that line moves it.
-_LINE_OF_CODE = re.compile(r'\.py(?:", line |:)\d')
-_VERSION_FROM_GIT = re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}")
+# What any edit may change, though nobody relies on it.
+_INCIDENTAL = {
+    "where in the code something happened": re.compile(r'\.py(?:", line |:)\d'),
+    "a version that is made from the commit": re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}"),
+    "an object's private attributes": re.compile(r"[{ ]'_[a-z]\w*': .*, '_[a-z]\w*': "),
+}
 
 
 @dataclass(frozen=True)
@@ -102,10 +105,8 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
         return "the input may not be allowed"
     if _FORBIDDEN.match(after.message):
         return "the sandbox does not allow what the input asks for"
-    if _LINE_OF_CODE.search(before.text) and _LINE_OF_CODE.search(after.text):
-        return "it quotes where in the code something happened"
-    if _VERSION_FROM_GIT.search(before.text + after.text):
-        return "it quotes a version that is made from the commit"
+    if quoted := [what for what, sign in _INCIDENTAL.items() if sign.search(after.text)]:
+        return f"it quotes {quoted[0]}"
     if before.origin and after.origin and after.origin != "accident":
         return "the input is refused at both commits"
     if calls_only_private(observed.head, trees):
