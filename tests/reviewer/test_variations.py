@@ -123,7 +123,7 @@ def raised(origin, line=9):
     return Event(site=END, text="KeyError", origin=origin, place=("a.py", line))
 
 
-NO_LENGTH = raised("accident").model_copy(update={"text": "TypeError"})
+NO_LENGTH = raised("accident").model_copy(update={"message": "object of type 'list_iterator' has no len()"})
 
 
 def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
@@ -152,6 +152,7 @@ def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
         ("f([])", value("0"), raised("accident"), {"signature": "_f(x)"}, "listed"),
         ("f(iter([1, 2]))", value("3"), raised("accident"), {"signature": "f(x: list[int])"}, "listed"),
         ("f(iter([1, 2]))", value("0"), raised("accident"), {}, "listed"),
+        ("f(iter([1, 2]))", value("3"), raised("accident"), {}, "always"),
         ("f(iter([1, 2]))", value("3"), NO_LENGTH, {}, "listed"),
         ("f(iter([1, 2]))", value("3"), NO_LENGTH, {"signature": "f(x, *iterables)"}, "always"),
         ("f([])", value("'shop 4.9'"), value("'shop 4.10.dev1+ge3cf124b8'"), {}, "listed"),

@@ -23,6 +23,7 @@ Kind = Literal["accident", "result", "refusal"]
 _NOTHING = Event(site=END, text="no exception")
 # No permission, a read-only folder, no network, no names.
 _FORBIDDEN = re.compile(r"\[Errno (1|13|30|101|-3)\]")
+_REFUSES_AN_ITERATOR = re.compile(r"'\w+_iterator'")
 # What any edit may change, though nobody relies on it.
 _INCIDENTAL = {
     "where in the code something happened": re.compile(r'\.py(?:", line |:)\d'),
@@ -114,11 +115,9 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
     if not variation.retypes:
         return None
     allowed = allows_new_types(observed.head, observed.plain_head, trees)
-    is_an_iterator = any(new.startswith("iter(") for _, new in variation.changes)
     if (
         allowed is None
-        and is_an_iterator
-        and after.text == "TypeError"
+        and _REFUSES_AN_ITERATOR.search(after.message)
         and not speaks_of_iterables(after, trees)
     ):
         return "nothing says that it takes an iterator"
