@@ -153,7 +153,7 @@ def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
         ("f(iter([1, 2]))", value("3"), raised("accident"), {"signature": "f(x: list[int])"}, "listed"),
         ("f(iter([1, 2]))", value("0"), raised("accident"), {}, "listed"),
         ("f(iter([1, 2]))", value("3"), raised("accident"), {}, "always"),
-        ("f(iter([1, 2]))", value("3"), NO_LENGTH, {}, "listed"),
+        ("f(iter([1, 2]))", value("3"), NO_LENGTH, {"signature": "f(x, y=[n for n in ()])"}, "listed"),
         ("f(iter([1, 2]))", value("3"), NO_LENGTH, {"signature": "f(x, *iterables)"}, "always"),
         ("f([])", value("'shop 4.9'"), value("'shop 4.10.dev1+ge3cf124b8'"), {}, "listed"),
         ("f([])", value("{'_a': 1, '_b': 2}"), value("{'_a': 1, '_b': 2, '_c': 3}"), {}, "listed"),

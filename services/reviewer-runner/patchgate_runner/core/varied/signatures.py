@@ -32,7 +32,7 @@ def calls_only_private(trial: Trial, trees: Mapping[str, ast.Module]) -> bool:
 def speaks_of_iterables(raised: Event, trees: Mapping[str, ast.Module]) -> bool:
     """True if the module that raised it does, in a name or a docstring."""
     tree = trees.get(raised.place[0]) if raised.place else None
-    return bool(tree and re.search("itera|generator", ast.dump(tree), re.IGNORECASE))
+    return bool(tree and re.search("itera|generator", ast.unparse(tree), re.IGNORECASE))
 
 
 def allows_new_types(varied: Trial, plain: Trial, trees: Mapping[str, ast.Module]) -> bool | None:

@@ -30,8 +30,8 @@ async def run(context: ReviewContext) -> StageResult:
     if unread := await _unreadable(context):
         result.notes.append(
             f"patchgate's Python {platform.python_version()} cannot read {listed(unread)}, so static errors, "
-            "varied tests and hollow tests leave that out. If the syntax is newer, run patchgate on a newer "
-            "Python. Very large or deeply nested files are never read."
+            "varied tests and hollow tests may miss faults there. If the syntax is newer, run patchgate on a "
+            "newer Python. Very large or deeply nested files are never read."
         )
     if others := sorted({language_of(file.path) or "" for file in context.code} - {"Python"}):
         result.notes.append(
