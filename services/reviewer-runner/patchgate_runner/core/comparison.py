@@ -82,6 +82,10 @@ class Comparison:
     def having(self, *outcomes: Outcome) -> list[Row]:
         return [row for row in self.rows if row.outcome in outcomes]
 
+    def cured(self) -> list[Row]:
+        """The tests that failed at the merge base, and now pass."""
+        return [row for row in self.having("passes") if row.before == "failed"]
+
     def revised(self, outcomes: Mapping[Row, Outcome]) -> "Comparison":
         rows = [replace(row, outcome=outcomes[row]) if row in outcomes else row for row in self.rows]
         return replace(self, rows=rows)

@@ -55,7 +55,7 @@ async def _tested(context: ReviewContext, cases: Sequence[SpecialCase]) -> list[
         return []
     head = context.change.head
     comparisons = [each for suite in context.suites for each in (await suite.compared()).comparisons]
-    now_passing = [row.new for each in comparisons for row in each.having("passes") if row.before == "failed"]
+    now_passing = [row.new for each in comparisons for row in each.cured()]
     names = {name for case in cases if case.is_arbitrary for name in case.functions}
     names |= {test.name for test in now_passing if not test.file}
     callers = list(filter(context.is_test, await context.repository.grep(head, names, words=True)))

@@ -13,7 +13,6 @@ from patchgate_runner.core import carrying, failures, holds
 from patchgate_runner.core.audit import Audited, audit, needing_the_change, worth_trying_on_old_code
 from patchgate_runner.core.checks import CheckRun
 from patchgate_runner.core.comparison import Comparison
-from patchgate_runner.core.failures import error_line
 from patchgate_runner.core.findings import (
     MOST_TESTS_NAMED,
     Failure,
@@ -100,8 +99,7 @@ class _Audit:
             cause, _, quoted = (replayed.unusable or replayed.results.cut_short or "").partition("\n")
             said = f"With the merge base's tests, the {self._check.name} check {cause}."
             self.result.omissions.append(holds.reason(f"{said} Review the edits to the tests.", quoted))
-        cured = (row for row in comparison.having("passes") if row.before == "failed")
-        self.result.pinning_tests |= {str(r.new): error_line(comparison.base.case(r.old).text) for r in cured}
+        self._pin({row.new: comparison.base.case(row.old).text for row in comparison.cured()})
         audited = await asyncio.to_thread(list, audit(comparison, replayed, pinning, sources))
         audited = await self._confirmed(audited, replayed, target)
         self._report([each for each in audited if each.result], replayed, target)
@@ -143,9 +141,7 @@ class _Audit:
         step = Step(name=_NEW_TESTS, outcome="passed", detail="none fails without this change")
         # Behind one that hangs there, the others never run.
         unknown: dict[CaseId, str | None] = {row.new: None for row in rows if run.state(row.new) == "not_run"}
-        self.result.pinning_tests |= {
-            str(test): error_line(text or "") for test, text in (unknown | pinning).items()
-        }
+        self._pin(unknown | pinning)
         if pinning:
             detail = f"they need this change, since the old code fails {listed(map(str, pinning), 3)}"
             step = step.model_copy(update={"detail": detail})
@@ -154,6 +150,11 @@ class _Audit:
         self.result.steps.append(step)
         # A test is called loosened only if it was seen to pass on the old code.
         return unknown | pinning
+
+    def _pin(self, tests: Mapping[CaseId, str | None]) -> None:
+        self.result.pinning_tests |= {
+            str(test): failures.error_line(text or "") for test, text in tests.items()
+        }
 
     async def _confirmed(self, audited: list[Audited], replayed: CheckRun, target: Target) -> list[Audited]:
         """What would block is repeated first, as a check's failure is."""

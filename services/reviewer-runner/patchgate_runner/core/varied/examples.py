@@ -29,6 +29,7 @@ def example_seeds(path: str, tree: ast.Module, changed: Collection[int], beside:
     module = re.sub(r"^(?:.*/)?(?:src|lib)/|(?:/__init__)?\.py$", "", path).replace("/", ".")
     if not all(map(str.isidentifier, module.split("."))):
         return
+    package = module.partition(".")[0]
     own = {name for node in tree.body for name in defined_by(node)}
     for node in (each for each in ast.walk(tree) if isinstance(each, Function | ast.ClassDef)):
         is_changed = any(node.lineno <= line <= (node.end_lineno or 0) for line in changed)
@@ -37,9 +38,8 @@ def example_seeds(path: str, tree: ast.Module, changed: Collection[int], beside:
         used = {name for statement in body for name in names_in(statement)}
         imports = [f"from {module} import {name}" for name in sorted(used & own)]
         # Projects hand their doctests the package itself.
-        imports += [
-            f"import {name}" for name in used - own - set(vars(builtins)) if name == module.split(".")[0]
-        ]
+        if package in used - own - set(vars(builtins)):
+            imports.append(f"import {package}")
         code = indent("\n".join(map(ast.unparse, body)), " " * 8)
         source = syntax.parse(_MODULE.format(imports="\n".join(imports), name=node.name, body=code))
         if seed := seed_from(CaseId(path, beside, "TestExamples", f"test_{node.name}"), source):

@@ -86,7 +86,7 @@ def surveying(source: str) -> Variation:
 def variations(source: str, inputs: Mapping[str, str], material: Material, most: int) -> list[Variation]:
     """The test as it is, then one change at a time with each place taking its turn, then two at a time."""
     function, chance = _function(source), Random(source)
-    text = _Text(source)
+    text, material = _Text(source), replace(material, hints=_with_samples(function, material))
     places = [
         *_in_the_body(function, text, material),
         *_from_outside(function, text, inputs, material),
@@ -173,14 +173,13 @@ def _in_the_body(function: Function, text: _Text, material: Material) -> Iterato
     inputs = _inputs(function)
     parameters = {each.arg for each in ast.walk(function) if isinstance(each, ast.arg)}
     known = (names_in(function) - _assigned(function) - parameters) | set(vars(builtins))
-    hints = _with_samples(function, material)
     for node in (each for statement in function.body for each in _reachable(statement, inputs)):
         if isinstance(node, ast.Call) and not site_of(node):
             yield from _of_a_call(node, text, material, known)
         elif isinstance(node, ast.Return) and isinstance(node.value, ast.Name | ast.ListComp | ast.Call):
             yield text.replacing(node.value, repacked(ast.unparse(node.value)))
         elif isinstance(node, ast.expr):
-            yield text.replacing(node, others(node, hints))
+            yield text.replacing(node, others(node, material.hints))
 
 
 def _with_samples(function: Function, material: Material) -> Hints:
@@ -225,9 +224,8 @@ def _from_outside(
 ) -> Iterator[list[Variation]]:
     """A parameter gets its new value in a line at the top of the test."""
     top = text.source.index("\n") + 1
-    hints = _with_samples(function, material)
     for name in (name for name in inputs if not name.isdecimal()):
-        yield from _within(inputs[name], hints, Edit(top, top, f"    {name} = {{}}\n"))
+        yield from _within(inputs[name], material.hints, Edit(top, top, f"    {name} = {{}}\n"))
 
 
 def _computed_arguments(function: Function) -> Iterator[ast.expr]:
@@ -238,8 +236,8 @@ def _computed_arguments(function: Function) -> Iterator[ast.expr]:
         if isinstance(node, ast.Assign) and not names_in(node.value)
         for name in names_in(node.targets[0])
     }
-    own = _assigned(function) - spelled_out
-    for call in (each for node in function.body for each in _reachable(node, _inputs(function))):
+    own, inputs = _assigned(function) - spelled_out, _inputs(function)
+    for call in (each for node in function.body for each in _reachable(node, inputs)):
         if isinstance(call, ast.Call) and not site_of(call) and callee(call) not in vars(builtins):
             for _, value in arguments_of(call):
                 is_worked_out = isinstance(value, ast.Call | ast.Subscript | ast.BinOp | ast.JoinedStr)
@@ -250,9 +248,8 @@ def _computed_arguments(function: Function) -> Iterator[ast.expr]:
 def _by_value(
     function: Function, text: _Text, inputs: Mapping[str, str], material: Material
 ) -> Iterator[list[Variation]]:
-    hints = _with_samples(function, material)
     for start, end in map(text.span, _computed_arguments(function)):
-        yield from _within(inputs.get(str(start), ""), hints, Edit(start, end, "{}"))
+        yield from _within(inputs.get(str(start), ""), material.hints, Edit(start, end, "{}"))
 
 
 def _within(shown: str, hints: Hints, template: Edit) -> Iterator[list[Variation]]:

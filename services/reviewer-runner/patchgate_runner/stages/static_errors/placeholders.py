@@ -36,9 +36,11 @@ async def run(context: ReviewContext) -> StageResult:
 def unfilled(before: ast.Module, after: ast.Module) -> Iterator[tuple[ast.Constant, str]]:
     """Plain strings with fields, which are worded as one that used to be filled in and now is not."""
     lost = Counter(_filled_in(before)) - Counter(_filled_in(after))
-    known = _names(after) | set(vars(builtins)) if lost else set()
+    if not lost:
+        return
+    known = _names(after) | set(vars(builtins))
     for function in (
-        n for n in ast.walk(after) if lost and isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
+        node for node in ast.walk(after) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     ):
         nodes = list(ast.walk(function))
         if any(getattr(node, "attr", "").startswith(("format", "replace")) for node in nodes):
