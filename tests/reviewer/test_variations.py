@@ -157,6 +157,7 @@ def judged(call, before, after, *, plain=("3", "3"), signature="f(x)"):
         ("f(iter([1, 2]))", value("3"), NO_LENGTH, {"signature": "f(x, *iterables)"}, "always"),
         ("f([])", value("'shop 4.9'"), value("'shop 4.10.dev1+ge3cf124b8'"), {}, "listed"),
         ("f([])", value("{'_a': 1, '_b': 2}"), value("{'_a': 1, '_b': 2, '_c': 3}"), {}, "listed"),
+        ("f([])", value("0"), value("'Failed in a.py:2'"), {}, "undeclared"),
         ("f([1.0, 2])", value("3"), raised("accident"), {}, "listed"),
         ("f([])", value("0"), value("1"), {"plain": ("3", "4")}, "nothing"),
         ("f([])", value("{1: 2, 3: 4}"), value("{3: 4, 1: 2}"), {}, "nothing"),

@@ -209,6 +209,13 @@ async def test_a_table_that_only_another_module_uses_is_compared(tmp_path):
     assert [(each.before, each.after) for each in report.findings] == [("0", "5")]
 
 
+async def test_many_new_files_do_not_crowd_out_the_one_that_changed(tmp_path):
+    new = {f"addons/a{number}.py": "LEVEL = 1\n" for number in range(100)}
+    report = await review_of(tmp_path, WITH_PYTEST, new | OFF_BY_ONE)
+
+    assert [each.path for each in report.findings] == ["fees.py"]
+
+
 async def test_a_module_that_becomes_a_package_is_compared(tmp_path):
     rules = "".join(f"# Rule {number}.\n" for number in range(9)) + OFF_BY_ONE["fees.py"]
     change = {"fees.py": None, "fees/__init__.py": "from fees.rules import fee\n", "fees/rules.py": rules}

@@ -42,9 +42,10 @@ class _Search(NamedTuple):
 
 async def run(context: ReviewContext) -> StageResult:
     code = [file for file in context.change.files if not (file.left_out or context.is_test(file.path))]
-    files = await _with_other_code(
-        context, [file for file in code if file.path.endswith(".py")][:_MOST_SOURCES]
-    )
+    files = [file for file in code if file.path.endswith(".py")]
+    # New files must not crowd out those that had results.
+    files.sort(key=lambda file: file.status == "added")
+    files = await _with_other_code(context, files[:_MOST_SOURCES])
     # New files change no old result, unless old code now uses them or gives way to them.
     if all(file.status == "added" for file in files):
         result = StageResult(fixed=context.earlier_from(VARIED_TESTS))

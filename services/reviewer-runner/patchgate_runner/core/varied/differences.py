@@ -24,10 +24,11 @@ _NOTHING = Event(site=END, text="no exception")
 # No permission, a read-only folder, no network, no names.
 _FORBIDDEN = re.compile(r"\[Errno (1|13|30|101|-3)\]")
 _REFUSES_AN_ITERATOR = re.compile(r"'\w+_iterator'")
+# A tagged merge base has a plain version, so only the head shows this.
+_VERSION_FROM_GIT = re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}")
 # What any edit may change, though nobody relies on it.
 _INCIDENTAL = {
     "where in the code something happened": re.compile(r'\.py(?:", line |:)\d'),
-    "a version that is made from the commit": re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}"),
     "an object's private attributes": re.compile(r"[{ ]'_[a-z]\w*': .*, '_[a-z]\w*': "),
 }
 
@@ -106,8 +107,11 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
         return "the input may not be allowed"
     if _FORBIDDEN.match(after.message):
         return "the sandbox does not allow what the input asks for"
-    if quoted := [what for what, sign in _INCIDENTAL.items() if sign.search(after.text)]:
-        return f"it quotes {quoted[0]}"
+    for what, sign in _INCIDENTAL.items():
+        if sign.search(before.text) and sign.search(after.text):
+            return f"it quotes {what}"
+    if _VERSION_FROM_GIT.search(after.text):
+        return "it quotes a version that is made from the commit"
     if before.origin and after.origin and after.origin != "accident":
         return "the input is refused at both commits"
     if calls_only_private(observed.head, trees):
