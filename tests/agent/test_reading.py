@@ -89,7 +89,7 @@ async def test_the_tools_search_and_show_the_base_the_diff_and_the_history(shop,
     assert "   6 +    return price - percent" in diff
     assert history.count(" Change\n") == 2
     assert tried.startswith("The reproduction fails at the head and passes at the merge base.")
-    assert "absent.py" in absent and "[Exit status 0.]" not in absent
+    assert absent.startswith("There is no such file")
 
 
 async def test_no_tool_reaches_the_runners_key_or_its_files(shop, model, tmp_path):

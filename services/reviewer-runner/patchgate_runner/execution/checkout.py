@@ -21,14 +21,14 @@ _NO_GIT = 127
 _VERBATIM = "* -ident -filter -working-tree-encoding -export-ignore -export-subst"
 # Tags come on the input, as one file however many there are. A submodule's .git is a file, as git has it.
 _CHECK_OUT = """
-mkdir -p "$6/objects/info" "$6/refs" "$6/info" &&
+mkdir -p "$6/objects/info" "$6/refs" "$6/info" "$7" &&
 printf '%s\n' "$1" >"$6/HEAD" &&
 printf '%s\n' "$2" >"$6/config" &&
 printf '%s\n' "$3" >"$6/info/attributes" &&
 printf '%s\n' "$4" >"$6/objects/info/alternates" &&
 { [ -z "$5" ] || printf %s "$5" >"$6/shallow"; } &&
 cat >"$6/packed-refs" &&
-mkdir -p "$7" && cd "$7" &&
+cd "$7" &&
 { [ -d .git ] || printf 'gitdir: %s\n' "$6" >.git; } &&
 exec git read-tree -u --reset HEAD
 """

@@ -15,14 +15,16 @@ from patchgate_runner.core.wording import excerpt
 from patchgate_runner.ecosystems.python.type_errors import RAISES
 from patchgate_runner.execution.workbench import Workbench
 from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable, sarif
-from patchgate_runner.sandbox.protocol import Grants, Workspace
+from patchgate_runner.sandbox.protocol import Workspace
 
 _TY = "/opt/patchgate/ty"
 _PATIENCE_S = 60
 # A suppression must not hide what would raise, and ty has no setting that disregards its own.
 _CHECK = rf"""
 mkdir -p /tmp/ty/lib/python3.13/site-packages && cat >/tmp/ty/paths && printf %s "$1" >/tmp/ty/ty.toml || exit
-tr '\n' '\0' </tmp/ty/paths | xargs -0 grep -lZ 'ty: *ignore' | xargs -0r sed -i 's/ty: *ignore/ignored/g'
+if grep -rlZ --include='*.py' 'ty: *ignore' . >/tmp/ty/ignoring; then
+    xargs -0 sed -i 's/ty: *ignore/ignored/g' </tmp/ty/ignoring
+fi
 exec {_TY} check --python /tmp/ty --config-file /tmp/ty/ty.toml --python-version "$2" --python-platform all \
     --output-format sarif --exit-zero @/tmp/ty/paths >/tmp/ty/report
 """
@@ -65,6 +67,5 @@ class TypeChecker:
 async def type_checker(workbench: Workbench, commit: str) -> AsyncIterator[TypeChecker]:
     if sys.platform != "linux":
         raise CheckerFailed("runs in the sandbox only where patchgate is installed on Linux")
-    grants = Grants(mounts={_TY: Path(find_ty_bin())})
-    async with workbench.open(commit, prepared=False, grants=grants) as workspace:
+    async with workbench.check_out(commit, {}, {_TY: Path(find_ty_bin())}, toolchains=False) as workspace:
         yield TypeChecker(workspace)

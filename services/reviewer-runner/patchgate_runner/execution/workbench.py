@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from patchgate_runner.core.projects import Recipe
@@ -116,12 +117,14 @@ class Workbench:
         bridges: Mapping[int, Connect],
         mounts: Mapping[str, Path] | None = None,
         network: str | None = None,
+        toolchains: bool = True,
     ) -> AsyncIterator[SupervisedWorkspace]:
         contents = await self._site.gatherer.contents(commit)
-        plan = Plan(self._image, history_of(contents), mounts or {}, bridges, network)
+        plan = Plan(self._image, history_of(contents), mounts or {}, bridges, network, toolchains)
         async with empty_workspace(self._site.sandbox, plan) as workspace:
             await check_out(workspace, contents)
-            workspace.env = await link_toolchains(workspace) | dict(self._recipe.env)
+            trees = [await part.repository.tree(part.commit) for part in contents.parts]
+            workspace.env = await link_toolchains(workspace, chain(*trees)) | dict(self._recipe.env)
             yield workspace
 
     async def _builds(self) -> Shelf:

@@ -19,7 +19,7 @@ async def with_code(
     wanted = {each.path for each in report.findings[:MOST_FINDINGS] if each.path and each.line} - withheld
     tree = await repository.tree(change.head) if wanted else {}
     paths = [path for path in wanted if path in tree and tree[path].is_file]
-    sizes = await repository.sizes(tree, paths) if paths else {}
+    sizes = await repository.sizes(tree, paths)
     contents = await repository.read(tree, [path for path in sizes if sizes[path] <= MOST_FILE_BYTES])
     patches = {file.path: file.patch for file in change.files}
 

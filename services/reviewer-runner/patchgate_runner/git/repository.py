@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from patchgate_runtime.git import (
 
 TREES_KEPT = 4
 MAX_DIFF_BYTES = 32 * 2**20
+_BLOB_BYTES_KEPT = 16 * 2**20
 # An empty attr.tree stops the versions of git that would take attributes from a bare repository's HEAD.
 _SETTINGS: Config = [*INERT, ("core.attributesFile", os.devnull), ("attr.tree", "")]
 _ISOLATION = {
@@ -58,6 +59,9 @@ _recent_trees: dict[tuple[Path, str], Tree] = {}
 @dataclass(frozen=True)
 class GitRepository:
     git_dir: Path
+    # Most stages read the same few files, at the same time.
+    _blobs: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    _reading: asyncio.Lock = field(default_factory=asyncio.Lock, compare=False, repr=False)
 
     async def git(
         self,
@@ -128,17 +132,25 @@ class GitRepository:
     async def read(self, tree: Tree, paths: Iterable[str]) -> dict[str, bytes]:
         """The contents of those paths that the tree has, in one call."""
         present = [path for path in paths if path in tree and tree[path].mode != "160000"]
-        if not present:
-            return {}
-        wanted = "".join(f"{tree[path].blob}\n" for path in present).encode()
-        output = await self.git("cat-file", "--batch", stdin=wanted)
+        async with self._reading:
+            self._blobs.update(
+                await self._fetch(tree, [p for p in present if tree[p].blob not in self._blobs])
+            )
+            contents = {path: self._blobs[tree[path].blob] for path in present}
+            if sum(map(len, self._blobs.values())) > _BLOB_BYTES_KEPT:
+                self._blobs.clear()
+        return contents
+
+    async def _fetch(self, tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
+        wanted = "".join(f"{tree[path].blob}\n" for path in paths).encode()
+        output = await self.git("cat-file", "--batch", stdin=wanted) if paths else b""
         contents, at = {}, 0
-        for path in present:
+        for path in paths:
             start = output.index(b"\n", at) + 1
             size = output[at:start].split()[-1]
             if not size.isdigit():
                 raise ReviewFailed(f"git has lost the contents of {path}. Fetch the repository again.")
-            contents[path] = output[start : start + int(size)]
+            contents[tree[path].blob] = output[start : start + int(size)]
             at = start + int(size) + 1
         return contents
 
@@ -157,6 +169,8 @@ class GitRepository:
 
     async def sizes(self, tree: Tree, paths: Sequence[str]) -> dict[str, int]:
         """In bytes, for paths that the tree has."""
+        if all(tree[path].blob in self._blobs for path in paths):
+            return {path: len(self._blobs[tree[path].blob]) for path in paths}
         wanted = "".join(f"{tree[path].blob}\n" for path in paths).encode()
         output = await self.git("cat-file", "--batch-check=%(objectsize)", stdin=wanted)
         if b" missing" in output:

@@ -169,9 +169,9 @@ class _Metered(WrapperModel, Generic[A]):
 
     def _unquoted(self, response: ModelResponse, asked: ModelRequestParameters) -> ModelResponse:
         """Puts an answer that is right but for its quoting into the form that was asked for."""
-        parameters = self.prepare_request(None, asked)[1]
-        tool = next((tool.name for tool in parameters.output_tools), None)
         calls = response.tool_calls
+        parameters = asked if calls else self.prepare_request(None, asked)[1]
+        tool = next((tool.name for tool in parameters.output_tools), None)
         if calls and [call.tool_name for call in calls] != [tool]:
             return response
         text = calls[0].args_as_json_str() if calls else response.text or ""

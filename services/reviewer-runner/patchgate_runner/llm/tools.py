@@ -10,6 +10,7 @@ from pydantic_ai import RunContext
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import repository_path
 from patchgate_runner.core.proof import flaw
+from patchgate_runner.core.wording import excerpt, plain
 from patchgate_runner.llm.answers import ProposedReproduction, Text
 from patchgate_runner.llm.checkout import in_the_tests_environment, open_checkout, transcript
 from patchgate_runner.llm.parts import numbered_diff
@@ -17,13 +18,9 @@ from patchgate_runner.sandbox.protocol import Workspace
 from patchgate_runtime.telemetry import span
 
 MAX_OUTPUT = 24_000
-PAGE_LINES = 400
+PAGE_LINES, _LONGEST_LINE, _LARGEST_FILE = 400, 500, 8 * 2**20
 COMMAND_S = 300
 _GIT = ("git", "--no-pager", "-c", "core.quotePath=false")
-_PAGE = (
-    'NR > last { print "[There is more: go on from line " NR ".]"; exit } '
-    'NR >= first { print NR "\\t" substr($0, 1, 500) }'
-)
 
 
 class ToolContext(AsyncExitStack):
@@ -39,11 +36,26 @@ class ToolContext(AsyncExitStack):
         if sum(map(len, command)) > 100_000:
             return "That is too long for a command line."
         with span("tool", tool=tool):
-            if self._workspace is None:
-                self._workspace = await self.enter_async_context(open_checkout(self.context))
+            workspace = await self._opened()
             seconds = max(1, min(COMMAND_S, self.until - time.monotonic()))
-            outcome = await self._workspace.run(command, timeout_s=seconds, keep_bytes=MAX_OUTPUT)
+            outcome = await workspace.run(command, timeout_s=seconds, keep_bytes=MAX_OUTPUT)
         return transcript(outcome)
+
+    async def read(self, path: str, commit: str) -> bytes | None:
+        """Until a command has run, a committed file is as git has it, and needs no sandbox."""
+        repository, is_head = self.context.repository, commit == self.context.change.head
+        tree = await repository.tree(commit)
+        if is_head and (self._workspace or not (path in tree and tree[path].is_file)):
+            content = await (await self._opened()).read(path, limit=_LARGEST_FILE + 1)
+            return None if len(content or b"") > _LARGEST_FILE else content
+        sizes = await repository.sizes(tree, [path] if path in tree and tree[path].mode != "160000" else [])
+        return (await repository.read(tree, (each for each in sizes if sizes[each] <= _LARGEST_FILE))).get(
+            path
+        )
+
+    async def _opened(self) -> Workspace:
+        self._workspace = self._workspace or await self.enter_async_context(open_checkout(self.context))
+        return self._workspace
 
 
 async def read_file(
@@ -51,10 +63,16 @@ async def read_file(
 ) -> str:
     """Read 400 numbered lines of a file, as it is in your checkout or as it was at the merge base."""
     tools, path, first = call.deps, repository_path(path) or path, max(start_line, 1)
-    page = 'awk -v first="$3" -v last="$4" "$5"'
-    script = f'{page} < "$1"' if version == "head" else f'git cat-file blob "$2:$1" | {page}'
-    arguments = (path, tools.context.change.merge_base, str(first), str(first + PAGE_LINES - 1), _PAGE)
-    return await tools.run("read_file", path, ("sh", "-c", script, "read_file", *arguments))
+    change = tools.context.change
+    tools.context.log(f"model: read_file {path[:300]}")
+    with span("tool", tool="read_file"):
+        content = await tools.read(path, change.head if version == "head" else change.merge_base)
+    if content is None:
+        return f"There is no such file, or it is over {_LARGEST_FILE >> 20} MiB."
+    lines, end = content.decode(errors="replace").removesuffix("\n").split("\n"), first + PAGE_LINES
+    page = [f"{at}\t{line[:_LONGEST_LINE]}" for at, line in enumerate(lines[first - 1 : end - 1], first)]
+    page += [f"[There is more: go on from line {end}.]"] * (len(lines) >= end)
+    return excerpt(plain("\n".join(page)), MAX_OUTPUT) or "[The file ends before that line.]"
 
 
 async def search(call: RunContext[ToolContext], pattern: Text, path: Text = ".") -> str:

@@ -66,7 +66,7 @@ class Bubblewrap:
     @asynccontextmanager
     async def launch(self, plan: Plan) -> AsyncIterator[Streams]:
         async with AsyncExitStack() as stack:
-            masked = {str(file): "" for file in self.toolchains.masked if file.exists()}
+            masked = {str(file): "" for file in self.toolchains.masked if plan.toolchains and file.exists()}
             files = {path: _in_memory(text) for path, text in (SYSTEM_FILES | masked).items()}
             try:
                 streams, process = await stack.enter_async_context(
@@ -86,7 +86,9 @@ class Bubblewrap:
 
     def _command(self, plan: Plan, files: Mapping[str, int], info: int) -> list[str]:
         # A toolchain may have been uninstalled since the runner started.
-        mounts = {str(folder): folder for folder in self.toolchains.folders if folder.exists()}
+        mounts = {
+            str(folder): folder for folder in self.toolchains.folders if plan.toolchains and folder.exists()
+        }
         mounts |= {history_path(index): folder for index, folder in enumerate(plan.history)}
         mounts |= plan.mounts
         bwrap, sources = self._bwrap.command([path.resolve() for path in mounts.values()], plan.network)

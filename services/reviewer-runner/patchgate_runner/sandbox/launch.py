@@ -41,6 +41,8 @@ class Plan:
     bridges: Mapping[int, Connect] = field(default_factory=dict)
     # From `Sandbox.network`. Without one, the sandbox has a loopback to itself.
     network: str | None = None
+    # Each takes a while to mount, and our own tools need none.
+    toolchains: bool = True
 
 
 def history_path(index: int) -> str:

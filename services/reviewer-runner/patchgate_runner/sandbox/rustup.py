@@ -1,5 +1,7 @@
 """Makes a repository's `rust-toolchain.toml` work, although rustup's own home is read-only."""
 
+from collections.abc import Iterable
+
 from patchgate_runner.core.change import HOME
 from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
@@ -7,7 +9,7 @@ _HOME = f"{HOME}/.rustup"
 _FILES = "find . -maxdepth 4 -name rust-toolchain -o -name rust-toolchain.toml"
 # A release is linked under each name that can mean it: 1.80.1, 1.80 and, failing the real one, stable.
 _LINK = f"""
-command -v rustup && [ -n "$({_FILES})" ] && mkdir -p {_HOME}/toolchains && cd {_HOME}/toolchains || exit 1
+command -v rustup && mkdir -p {_HOME}/toolchains && cd {_HOME}/toolchains || exit 1
 cat "$RUSTUP_HOME/settings.toml" >../settings.toml
 ln -s "$RUSTUP_HOME"/toolchains/* .
 for name in $(ls -rv); do
@@ -24,8 +26,10 @@ _FETCH = f"""{_FILES} | while read -r file; do
 done"""
 
 
-async def link_toolchains(workspace: SupervisedWorkspace) -> dict[str, str]:
-    """Gives rustup a home of links, if the checkout names a toolchain. Returns the variables for that."""
+async def link_toolchains(workspace: SupervisedWorkspace, paths: Iterable[str]) -> dict[str, str]:
+    """Gives rustup a home of links, if a file of the checkout names a toolchain. Returns the variables."""
+    if not any(path.endswith(("rust-toolchain", "rust-toolchain.toml")) for path in paths):
+        return {}
     outcome = await workspace.run(_LINK, timeout_s=60)
     return {} if outcome.exit_code else {"RUSTUP_HOME": _HOME}
 

@@ -34,12 +34,17 @@ _READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
 _PACK = (
     'cd /; for path; do shift; [ -e "$path" ] && set -- "$@" "$path"; done; exec tar -cf - "$@" 2>/dev/null'
 )
-# A link is replaced, not followed. A plain file keeps its mode.
+# For each path and size, that much of the input. A link is replaced, not followed. A plain file keeps its mode.
 _WRITE = """
-if [ -L "$1" ] || [ ! -f "$1" ]; then rm -rf -- "$1"; fi
-case $1 in ?*/*) [ -d "${1%/*}" ] || mkdir -p -- "${1%/*}" ;; esac
-exec cat >"$1"
+while [ $# -gt 0 ]; do
+    if [ -z "$2" ] || [ -L "$1" ] || { [ -e "$1" ] && [ ! -f "$1" ]; }; then rm -rf -- "$1"; fi &&
+    if [ -n "$2" ]; then
+        case $1 in ?*/*) [ -d "${1%/*}" ] || mkdir -p -- "${1%/*}" ;; esac && head -c "$2" >"$1"
+    fi || { printf '%s\\n' "$1"; exit 1; }
+    shift 2
+done
 """
+_WRITTEN_AT_ONCE = 100
 
 
 class _Flood(Exception):
@@ -117,13 +122,18 @@ class SupervisedWorkspace:
 
     async def write(self, files: Mapping[str, bytes | None]) -> None:
         # Deletions go first: a file may be making way for a folder.
-        for path, content in sorted(files.items(), key=lambda file: file[1] is not None):
-            script = 'rm -rf -- "$1"' if content is None else _WRITE
+        waiting = sorted(files.items(), key=lambda file: file[1] is not None)
+        for start in range(0, len(waiting), _WRITTEN_AT_ONCE):
+            some = waiting[start : start + _WRITTEN_AT_ONCE]
+            words = (word for path, data in some for word in (path, "" if data is None else str(len(data))))
             outcome = await self.run(
-                ["/bin/sh", "-c", script, "write", path], timeout_s=_PATIENCE_S, stdin=content or b""
+                ["/bin/sh", "-c", _WRITE, "write", *words],
+                timeout_s=_PATIENCE_S,
+                stdin=b"".join(data or b"" for _, data in some),
             )
             if outcome.exit_code:
-                raise OSError(f"{path} could not be written in the sandbox: {outcome.output.strip()}")
+                cause, _, path = outcome.output.strip().rpartition("\n")
+                raise OSError(f"{path} could not be written in the sandbox: {cause}")
 
     async def unpack(self, archive: IO[bytes], folder: str) -> str | None:
         """Extracts a tar file, and gives the complaint if that fails."""

@@ -45,7 +45,9 @@ async def run(context: ReviewContext) -> StageResult:
     files = [file for file in code if file.path.endswith(".py")]
     # New files must not crowd out those that had results.
     files.sort(key=lambda file: file.status == "added")
-    files = await _with_other_code(context, files[:_MOST_SOURCES])
+    del files[_MOST_SOURCES:]
+    if any(suite.checks for suite in context.suites):
+        files = await _with_other_code(context, files)
     # New files change no old result, unless old code now uses them or gives way to them.
     if all(file.status == "added" for file in files):
         result = StageResult(fixed=context.earlier_from(VARIED_TESTS))
@@ -78,13 +80,12 @@ async def _with_other_code(context: ReviewContext, files: Sequence[FileChange]) 
         return []
     old = await context.texts(context.change.merge_base, [file.paths[0] for file in files])
     new = await context.texts(context.change.head, [file.path for file in files])
-    return await asyncio.to_thread(
-        lambda: [
-            file
-            for file in files
-            if not same_code(parsed(old.get(file.paths[0])), parsed(new.get(file.path)))
-        ]
-    )
+
+    def differs(file: FileChange) -> bool:
+        tree = parsed(new.get(file.path))
+        return not (tree and same_code(parsed(old.get(file.paths[0])), tree))
+
+    return await asyncio.to_thread(list, filter(differs, files))
 
 
 def _skipped(why: str) -> StageResult:

@@ -29,14 +29,17 @@ class Plan:
     changes_constants: bool
 
 
-def same_code(old: ast.Module | None, new: ast.Module | None) -> bool:
-    """True if only layout, comments and docstrings differ. It empties the docstrings of both."""
-    if not (old and new):
+def same_code(old: object, new: object) -> bool:
+    """Of two syntax trees. True if only layout, comments and docstrings differ."""
+    if type(old) is not type(new):
         return False
-    for node in (*ast.walk(old), *ast.walk(new)):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = ""
-    return ast.dump(old) == ast.dump(new)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(same_code, old, new))
+    if all(isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant) for each in (old, new)):
+        return True
+    if isinstance(old, ast.AST):
+        return all(same_code(getattr(old, name, None), getattr(new, name, None)) for name in old._fields)
+    return old == new
 
 
 def files_to_read(reach: Mapping[CaseId, Reached]) -> list[str]:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from patchgate_runner.core import syntax
 
@@ -11,8 +12,9 @@ _DEEPEST, _MOST_BITS = 120, 10_000
 _FALLS_BACK = r"(?:Import|ModuleNotFound|Name)Error"
 
 
+@lru_cache(8)
 def parsed(source: str | None) -> ast.Module | None:
-    """None for what is too large, or not Python that we can read."""
+    """None for what is too large, or not Python that we can read. Stages share the tree, so leave it be."""
     try:
         tree = syntax.parse(source) if source is not None and len(source) < 1_000_000 else None
     except (SyntaxError, ValueError, RecursionError, MemoryError):
