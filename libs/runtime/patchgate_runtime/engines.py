@@ -1,5 +1,7 @@
 """Opens one service's database: a SQLite file, or a PostgreSQL schema."""
 
+import fcntl
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,7 +42,14 @@ def _sqlite(path: Path, begin: str) -> Engine:
 
     @event.listens_for(engine, "connect")
     def make_durable(connection: Any, _: object) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        # SQLite does not wait for another connection that is switching a new file to WAL.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            connection.execute("PRAGMA journal_mode=WAL").close()
+        finally:
+            os.close(folder)
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
 
     @event.listens_for(engine, "begin")
     def begin_explicitly(connection: Any) -> None:

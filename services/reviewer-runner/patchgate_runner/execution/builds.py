@@ -62,15 +62,17 @@ class SharedBuild:
                     if await workspace.pack(self.folders, draft):
                         await asyncio.to_thread(shelf.keep, commit, draft, Footprint())
 
-    async def apply(
-        self, shelf: Shelf, is_in_base: Callable[[str], Awaitable[bool]], workspace: SupervisedWorkspace
-    ) -> None:
+    async def newest(self, shelf: Shelf, is_in_base: Callable[[str], Awaitable[bool]]) -> IO[bytes] | None:
+        """The caller closes it."""
         for result in await asyncio.to_thread(shelf.results):
             if await is_in_base(result.commit) and await asyncio.to_thread(result.is_intact):
-                with suppress(FileNotFoundError), result.archive.open("rb") as archive:
-                    if await workspace.unpack(archive, "/") is not None:
-                        await workspace.write(dict.fromkeys(self.folders))
-                    return
+                with suppress(FileNotFoundError):
+                    return result.archive.open("rb")
+        return None
+
+    async def apply(self, archive: IO[bytes], workspace: SupervisedWorkspace) -> None:
+        if await workspace.unpack(archive, "/") is not None:
+            await workspace.write(dict.fromkeys(self.folders))
 
 
 def _builders(checks: Sequence[CheckSpec]) -> list[tuple[str, Ecosystem]]:

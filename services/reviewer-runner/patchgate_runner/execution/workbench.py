@@ -1,8 +1,8 @@
 """Hands out the workspaces of one project: a sandbox, a commit checked out in it, and setup's result."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -14,6 +14,7 @@ from patchgate_runner.execution.checkout import check_out, history_of
 from patchgate_runner.execution.services import Running, Services
 from patchgate_runner.execution.setup.cache import Shelf
 from patchgate_runner.execution.setup.known_hosts import KnownHosts
+from patchgate_runner.execution.setup.layers import Layers
 from patchgate_runner.execution.setup.preparation import Preparation
 from patchgate_runner.git.contents import Gatherer, Origin
 from patchgate_runner.git.repository import GitRepository
@@ -53,6 +54,7 @@ class Workbench:
         self._image = None if operators else recipe.image
         self._services = Services(site.sandbox, recipe)
         self._build = SharedBuild(recipe.checks)
+        self._layers = Layers(site.sandbox, site.cache_dir)
         self.preparation = Preparation(
             recipe,
             history=site.repository,
@@ -69,6 +71,7 @@ class Workbench:
     def close(self) -> None:
         self.preparation.close()
         self._services.close()
+        self._layers.close()
 
     async def environment(self, commit: str) -> str:
         """Changes whenever what a workspace has beside the commit does. Raises SetupFailed."""
@@ -99,15 +102,25 @@ class Workbench:
         if has_setup := prepared and bool(self.preparation.commands(commit)):
             await self.preparation.prepare(commit)
         bridges = {port: partial(asyncio.open_unix_connection, path) for port, path in grants.bridges.items()}
-        async with (
-            self._services.running() if prepared else nullcontext(Running()) as services,
-            self.check_out(commit, bridges, grants.mounts, services.network) as workspace,
-        ):
+        async with AsyncExitStack() as stack:
+            build = layer = None
+            if prepared and built and self.compiles:
+                build = await self._build.newest(await self._builds(), self.preparation.is_in_base)
+            if build:
+                layer = await self._layers.of(stack.enter_context(build))
+            setup = await self.preparation.layer(commit, self._layers, under=layer) if has_setup else None
+            # The build goes on top, so it is no layer where setup's result has to be unpacked.
+            layer = layer if setup or not has_setup else None
+            services = await stack.enter_async_context(self._services.running()) if prepared else Running()
+            layers = [each for each in (setup, layer) if each]
+            workspace = await stack.enter_async_context(
+                self.check_out(commit, bridges, grants.mounts, network=services.network, layers=layers)
+            )
             workspace.env = {**services.variables, **workspace.env}
             if has_setup:
-                await self.preparation.apply(commit, workspace)
-            if prepared and built and self.compiles:
-                await self._build.apply(await self._builds(), self.preparation.is_in_base, workspace)
+                await self.preparation.apply(commit, workspace, setup)
+            if build and not layer:
+                await self._build.apply(build, workspace)
             yield workspace
 
     @asynccontextmanager
@@ -116,11 +129,13 @@ class Workbench:
         commit: str,
         bridges: Mapping[int, Connect],
         mounts: Mapping[str, Path] | None = None,
+        *,
         network: str | None = None,
         toolchains: bool = True,
+        layers: Sequence[Path] = (),
     ) -> AsyncIterator[SupervisedWorkspace]:
         contents = await self._site.gatherer.contents(commit)
-        plan = Plan(self._image, history_of(contents), mounts or {}, bridges, network, toolchains)
+        plan = Plan(self._image, history_of(contents), mounts or {}, bridges, network, toolchains, layers)
         async with empty_workspace(self._site.sandbox, plan) as workspace:
             await check_out(workspace, contents)
             trees = [await part.repository.tree(part.commit) for part in contents.parts]

@@ -13,6 +13,7 @@ from pathlib import Path
 from patchgate_runner.sandbox.bridges import bridged, forwarder_command
 from patchgate_runner.sandbox.lanes import Lanes
 from patchgate_runner.sandbox.launch import (
+    LAYERED,
     SHARED_MEMORY_BYTES,
     SUPERVISOR,
     SYSTEM_FILES,
@@ -25,7 +26,7 @@ from patchgate_runner.sandbox.launch import (
 from patchgate_runner.sandbox.protocol import SandboxLost
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
-from patchgate_runner.sandbox.unprivileged import Unprivileged
+from patchgate_runner.sandbox.unprivileged import Unprivileged, scratch_folders
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Of /etc, only what programs need in order to start. The rest may hold secrets.
@@ -42,6 +43,7 @@ _HIDDEN = ("/usr/local/etc", "/usr/etc")
 
 class Bubblewrap:
     name = "bubblewrap"
+    takes_layers: bool | None = None
 
     def __init__(self, settings: SandboxSettings, toolchains: Toolchains) -> None:
         self.settings = settings
@@ -91,7 +93,14 @@ class Bubblewrap:
         }
         mounts |= {history_path(index): folder for index, folder in enumerate(plan.history)}
         mounts |= plan.mounts
-        bwrap, sources = self._bwrap.command([path.resolve() for path in mounts.values()], plan.network)
+        disk, filled = int(self.settings.sandbox_disk), [plan.filling] if plan.filling else []
+        bwrap, sources = self._bwrap.command(
+            [path.resolve() for path in (*mounts.values(), *plan.layers, *filled)],
+            plan.network,
+            writable=[layer.resolve() / name for layer in filled for name in LAYERED.values()],
+            scratch=dict.fromkeys(LAYERED.values(), disk) if plan.layers else {},
+        )
+        layers = sources[len(mounts) :]
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
             *("--as-pid-1", "--cap-drop", "ALL", "--uid", str(USER_ID), "--gid", str(USER_ID)),
@@ -101,8 +110,14 @@ class Bubblewrap:
             *("--proc", "/proc", "--dev", "/dev", "--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"),
         ]
         for folder in WRITABLE:
-            options += ["--size", str(int(self.settings.sandbox_disk)), "--tmpfs", folder]
-        for target, source in zip(mounts, sources, strict=True):
+            if not (layers and (name := LAYERED.get(folder))):
+                options += ["--size", str(disk), "--tmpfs", folder]
+            elif plan.filling:
+                options += ["--bind", f"{layers[0]}/{name}", folder]
+            else:
+                options += [word for layer in layers for word in ("--overlay-src", f"{layer}/{name}")]
+                options += ["--overlay", *scratch_folders(name), folder]
+        for target, source in zip(mounts, sources, strict=False):
             options += ["--ro-bind", source, target]
         for path, descriptor in files.items():
             options += ["--perms", "0644", "--ro-bind-data", str(descriptor), path]

@@ -32,6 +32,7 @@ _STARTS_WITHIN_S = 600
 class Docker:
     name = "docker"
     process_rlimit: int | None = None
+    takes_layers: bool | None = False
 
     def __init__(self, settings: SandboxSettings, toolchains: Toolchains, engine: Engine) -> None:
         self.settings = settings

@@ -14,6 +14,8 @@ from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
 
 WRITABLE = (CHECKOUT, HOME, "/tmp")
+# The folders that a layer has a part of, and their names in it.
+LAYERED = {CHECKOUT: "checkout", HOME: "home"}
 SHARED_MEMORY_BYTES = 256 * MIB
 USER_ID = 1000
 # Files that every sandbox gets in place of the system's own.
@@ -43,6 +45,10 @@ class Plan:
     network: str | None = None
     # Each takes a while to mount, and our own tools need none.
     toolchains: bool = True
+    # Their files show in the writable folders, the last on top. Changes to them stay in the sandbox.
+    layers: Sequence[Path] = ()
+    # A new layer, to which this sandbox's changes go. Only our own commands may run in it.
+    filling: Path | None = None
 
 
 def history_path(index: int) -> str:
@@ -56,6 +62,8 @@ class Sandbox(Protocol):
     lanes: Lanes
     # None where the sandbox caps processes by itself.
     process_rlimit: int | None
+    # None until that has been tried.
+    takes_layers: bool | None
 
     async def system(self, image: str | None) -> str:
         """Changes when the programs inside do, so that what was built with the old ones is not reused."""

@@ -1,12 +1,14 @@
 """Starts bubblewrap as `nobody` when we are root, under whom it would ignore the process limit and open
 root's files. `nobody` cannot get to a folder under /root, so an outer mount namespace puts it within reach.
+
+That namespace also holds what is written over layers, since bubblewrap's own room for it has no cap.
 """
 
 import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
@@ -22,31 +24,55 @@ class Unprivileged:
         """`system` is what a sandbox is shown of the host."""
         self._bwrap = _program("bwrap")
         self._drop: list[str] = []
+        programs = [self._bwrap]
         if os.geteuid() == 0:
-            setpriv = _program("setpriv")
+            programs.append(setpriv := _program("setpriv"))
             self._drop = [setpriv, f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
-            self._host = list(_tops_of([*system, *map(Path, (self._bwrap, setpriv, "/dev", "/proc"))]))
+        self._host = list(_tops_of([*system, *map(Path, (*programs, "/dev", "/proc"))]))
 
-    def command(self, sources: Sequence[Path], network: str | None = None) -> tuple[list[str], list[str]]:
+    def command(
+        self,
+        sources: Sequence[Path],
+        network: str | None = None,
+        *,
+        writable: Sequence[Path] = (),
+        scratch: Mapping[str, int] | None = None,
+    ) -> tuple[list[str], list[str]]:
         """The command line up to bubblewrap's options, and where it finds each of the sources.
 
-        `network` is a process whose network it starts in.
+        `network` is a process whose network it starts in. `writable` are new folders directly in sources.
+        Each name in `scratch` gets a file system of that size, which holds its `scratch_folders`.
         """
         join = [_program("nsenter"), "--preserve-credentials", "-U", "-n", "-t", network] if network else []
-        start = [*self._drop, *join, self._bwrap]
-        if not self._drop or all(_within_reach(source) and _readable_by_all(source) for source in sources):
-            return start, list(map(str, sources))
+        # As root, the outer namespace comes first. Anyone else can make one only inside that of the network.
+        before, start = ([], [*self._drop, *join, self._bwrap]) if self._drop else (join, [self._bwrap])
+        for folder in writable if self._drop else ():
+            os.chown(folder, _NOBODY, _NOBODY)
+        closed = [source for source in sources if self._drop and not _readable_by_all(source)]
+        if not (scratch or closed or (self._drop and not all(map(_within_reach, sources)))):
+            return [*before, *start], list(map(str, sources))
         outer = [self._bwrap, "--die-with-parent", *self._host, "--dir", "/tmp", "--dir", _STAGE]
-        staged, copying = [f"{_STAGE}/{index}" for index in range(len(sources))], []
+        staged, steps = [f"{_STAGE}/{index}" for index in range(len(sources))], []
         for source, place in zip(sources, staged, strict=True):
-            if _readable_by_all(source):
-                outer += ["--ro-bind", str(source), place]
-            else:
+            if source in closed:
                 outer += ["--ro-bind", str(source), f"{place}.closed"]
-                copying.append(f"cp -R {place}.closed {place} && chmod -R a+rX {place}")
-        if copying:
-            start = ["/bin/sh", "-c", " && ".join([*copying, f'exec {shlex.join(start)} "$@"']), "stage"]
-        return [*outer, *start], staged
+                steps.append(f"cp -R {place}.closed {place} && chmod -R a+rX {place}")
+            else:
+                is_writable = any(folder.parent == source for folder in writable)
+                outer += ["--bind" if is_writable else "--ro-bind", str(source), place]
+        for name, size in (scratch or {}).items():
+            outer += ["--size", str(size), "--tmpfs", f"{_STAGE}/{name}"]
+            outer += [word for folder in scratch_folders(name) for word in ("--dir", folder)]
+        if scratch and self._drop:
+            steps.append(f"chown -R {_NOBODY}:{_NOBODY} {' '.join(f'{_STAGE}/{name}' for name in scratch)}")
+        if steps:
+            start = ["/bin/sh", "-c", " && ".join([*steps, f'exec {shlex.join(start)} "$@"']), "stage"]
+        return [*before, *outer, *start], staged
+
+
+def scratch_folders(name: str) -> tuple[str, str]:
+    """An overlay's two: for what is written, and for the kernel's own work."""
+    return f"{_STAGE}/{name}/written", f"{_STAGE}/{name}/work"
 
 
 def _program(name: str) -> str:

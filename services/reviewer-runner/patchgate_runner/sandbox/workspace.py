@@ -34,7 +34,8 @@ _READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
 _PACK = (
     'cd /; for path; do shift; [ -e "$path" ] && set -- "$@" "$path"; done; exec tar -cf - "$@" 2>/dev/null'
 )
-# For each path and size, that much of the input. A link is replaced, not followed. A plain file keeps its mode.
+# Each path gets as much of the input as its size says.
+# A link is replaced, not followed. A plain file keeps its mode.
 _WRITE = """
 while [ $# -gt 0 ]; do
     if [ -z "$2" ] || [ -L "$1" ] || { [ -e "$1" ] && [ ! -f "$1" ]; }; then rm -rf -- "$1"; fi &&

@@ -14,6 +14,7 @@ from patchgate_runner.execution.setup.cache import Result, Shelf
 from patchgate_runner.execution.setup.environment import PROXY_PORT, network_for_setup
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.known_hosts import KnownHosts
+from patchgate_runner.execution.setup.layers import Layers, restore_rewritten
 from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.launch import Connect
@@ -91,12 +92,16 @@ class Preparation:
         except SetupFailed as failure:
             return failure
 
-    async def apply(self, commit: str, workspace: SupervisedWorkspace) -> None:
-        """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
-        await self._unpack(self._results[commit], workspace)
+    async def layer(self, commit: str, layers: Layers, *, under: Path | None) -> Path | None:
+        """After `prepare`. Under another layer, even a small result has to be one."""
+        result = self._results[commit]
+        return await layers.of(self._archives[result.archive], result.footprint.read, if_small=bool(under))
 
-    async def _unpack(self, result: Result, workspace: SupervisedWorkspace) -> None:
-        complaint = await workspace.unpack(self._archives[result.archive], "/")
+    async def apply(self, commit: str, workspace: SupervisedWorkspace, layer: Path | None = None) -> None:
+        """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
+        result = self._results[commit]
+        archive = self._archives[result.archive]
+        complaint = await (restore_rewritten(layer, workspace) if layer else workspace.unpack(archive, "/"))
         if complaint is not None:
             raise SetupFailed(f"What setup left could not be put in place: {complaint}")
         await remove(workspace, result.footprint.deleted)
@@ -194,7 +199,7 @@ class Preparation:
         changed = [path for path, entry in after.items() if entry.is_file and entry != before.get(path)]
         own = await self._gatherer.read(commit, base.footprint.read.intersection(changed))
         async with self._check_out(commit, {}, tools()) as workspace:
-            await self._unpack(base, workspace)
+            await self.apply(self._merge_base, workspace)
             # The result holds the merge base's version of any file that setup rewrote.
             await write_as_checked_out(workspace, own)
             await run_offline(workspace, self.commands(commit), self._settings.setup_timeout_s, self._log)
