@@ -1,6 +1,7 @@
 """How tests are rewritten and varied, and what a difference counts as. Nothing here needs a sandbox."""
 
 import ast
+import re
 from textwrap import dedent
 
 import pytest
@@ -13,11 +14,13 @@ from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied import choice, hints, report
 from patchgate_runner.core.varied.declarations import Declaration, is_declared
 from patchgate_runner.core.varied.differences import Observed, difference
+from patchgate_runner.core.varied.inputs import outside_inputs
+from patchgate_runner.core.varied.made_up import made_up_seeds
 from patchgate_runner.core.varied.reproduction import reproducing_module
 from patchgate_runner.core.varied.seeds import seed_from
 from patchgate_runner.core.varied.trials import END, Event, Trial
 from patchgate_runner.core.varied.values import Hints
-from patchgate_runner.core.varied.variations import Material, outside_inputs, variations
+from patchgate_runner.core.varied.variations import Material, variations
 from patchgate_runner.ecosystems.commands import describe
 from patchgate_runner.ecosystems.python.narrowing import narrowed
 
@@ -76,7 +79,7 @@ def test_assertions_record_and_no_longer_judge(body, recorded):
 
 def test_inputs_are_varied_and_expected_values_are_not():
     source = "def test_it(n):\n    want = 'wänt'\n    assert f('é 12', [1, -2], n, key=True) == want"
-    _, texts = varied(source, {"n": "[7]"}, "f(sep=',')\nf(sep=unknown)")
+    _, texts = varied(source, {"n": ["[7]"]}, "f(sep=',')\nf(sep=unknown)")
 
     for wanted in (
         "f('é 50',",
@@ -100,6 +103,30 @@ def test_a_text_is_cut_and_spliced_and_its_numbers_change_their_form():
     assert varied("def test_it():\n    assert f('\\udcff')")[1]
 
 
+def test_with_time_to_spare_a_text_is_changed_in_several_places():
+    _, texts = varied("def test_it():\n    assert f('1-5/2')")
+
+    assert any(re.search(r"f\('(?!1-)\d+-\d+/(?!2')\d+'\)", text) for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [
+        ("def f(a: list[int], *, b: str | None, c=1): pass", ["f([3, 3], b='one two')"]),
+        (
+            "class C:\n def __init__(self, a: App): pass\n def m(self): pass",
+            ["type(C(MagicMock()))", "C(MagicMock()).m()"],
+        ),
+        ("def f(untyped): pass", []),
+        ("def _f(): pass\ndef main(): pass\nasync def g(): pass", []),
+    ],
+)
+def test_a_call_is_made_up_from_the_types_that_a_signature_states(code, calls):
+    seeds = made_up_seeds("src/shop.py", ast.parse(code), {1, 2, 3}, "test_a.py")
+
+    assert [each.source.partition("seen(1, ")[2][:-1] for each in seeds] == calls
+
+
 def test_a_regular_expression_suggests_the_words_that_it_matches():
     patch = '@@ -0,0 +1 @@\n+RULE = r"(NOT\\s+)?(BETWEEN|[a-z]{1,3})\\$\\b"'
 
@@ -116,11 +143,11 @@ def trial(*events, calls=None):
 
 
 def value(text):
-    return Event(site=1, text=text)
+    return Event(site=1, text=text, says_no=text == "False")
 
 
 def raised(origin, line=9):
-    return Event(site=END, text="KeyError", origin=origin, place=("a.py", line))
+    return Event(site=END, text="KeyError", origin=origin, place=("a.py", line), says_no=True)
 
 
 NO_LENGTH = raised("accident").model_copy(update={"message": "object of type 'list_iterator' has no len()"})
@@ -179,6 +206,10 @@ def test_what_a_difference_counts_as(call, before, after, more, expected):
         ("Failed: DID NOT RAISE <class 'KeyError'>", ["refusal", "acceptance"]),
         ("TypeError: f() got an unexpected keyword argument 'key'", ["acceptance"]),
         ("", ["result", "refusal", "acceptance"]),
+        ("AssertionError: assert False", ["result", "acceptance"]),
+        ("AssertionError: None != 3", ["result", "acceptance"]),
+        ("AssertionError: assert ValidationError(value='a')", ["result", "acceptance"]),
+        ("AssertionError: assert 3 is None", ["result", "refusal", "acceptance"]),
     ],
 )
 def test_a_test_declares_differences_of_the_kind_that_it_fails_by(failure, declared):

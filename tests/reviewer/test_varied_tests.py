@@ -173,7 +173,7 @@ async def test_an_iterator_that_is_read_twice_is_a_finding_and_text_is_never_mad
     twice = code.replace("    return", "    label.strip()\n    any(each < 0 for each in prices)\n    return")
     report = await review_of(tmp_path, base, {"cart.py": twice})
 
-    assert [finding.evidence.split()[-1] for finding in report.findings] == ["0"]
+    assert [finding.after for finding in report.findings] == ["0"]
     assert "iter(" in report.findings[0].detail and "iter(label)" not in report.model_dump_json()
 
 
@@ -199,6 +199,41 @@ async def test_a_docstrings_example_is_varied_where_no_test_calls_the_function(t
 
     assert found.title == "`str(first(''))` now raises IndexError" and found.proof == "reproduced"
     assert found.detail.startswith("This is the example in the docstring of `first` with `''`")
+
+
+async def test_typed_code_that_no_test_runs_is_called_and_only_a_crash_is_a_finding(tmp_path):
+    typed = WORDS.replace("line)", "line: str)") + "\n\ndef twice(n: int):\n    return 2 * n\n"
+    change = typed.replace("''.join(line.split()[:1])", "line.split()[0]").replace("2 * n", "3 * n")
+    report = await review_of(tmp_path, SHOP | {"words.py": typed}, {"words.py": change})
+
+    assert [finding.title for finding in report.findings] == ["`first('')` now raises IndexError"]
+    assert [(each.before, each.after) for each in report.behaviour_changes] == [("6", "9")]
+
+
+async def test_a_result_that_depends_on_an_earlier_call_is_a_finding(tmp_path):
+    code = "class Till:\n    def rate(self, code):\n        return len(code)\n"
+    keeping = code.replace("len(code)", "vars(self).setdefault('known', len(code))")
+    tests = "from till import Till\n\n\ndef test_rate():\n    def costs(code, rate):\n        till = Till()\n"
+    tests += "        assert till.rate(code) == rate\n\n    costs('ab', 2)\n"
+    base = {"till.py": code, "test_till.py": tests, **configuration("pytest -q")}
+    [found] = (await review_of(tmp_path, base, {"till.py": keeping})).findings
+
+    assert found.proof == "reproduced" and "with `till.rate('')` called first" in found.detail
+
+
+async def test_a_test_of_what_is_now_accepted_does_not_declare_what_no_longer_is(tmp_path):
+    code = "def is_code(text):\n    return text.isalnum()\n"
+    tests = "import pytest\n\nfrom codes import is_code\n\n\n@pytest.mark.parametrize('text', [%s])\n"
+    tests += "def test_code(text):\n    assert is_code(text)\n"
+    base = {"codes.py": code, "test_codes.py": tests % "'ab', 'abc'", **configuration("pytest -q")}
+    stricter = code.replace("text.isalnum()", "text.replace('-', '').isalnum() and text.isascii()")
+    report = await review_of(
+        tmp_path, base, {"codes.py": stricter, "test_codes.py": tests % "'ab', 'abc', 'a-b'"}
+    )
+
+    [found] = report.findings
+    assert (found.before, found.after) == ("True", "False") and "It also differs with" in found.evidence
+    assert "'a-b'" not in str(found.reproduction.files)
 
 
 async def test_a_table_that_only_another_module_uses_is_compared(tmp_path):

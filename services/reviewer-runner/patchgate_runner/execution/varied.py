@@ -11,11 +11,13 @@ from pydantic import ValidationError
 
 from patchgate_runner.core.checks import CheckSpec
 from patchgate_runner.core.varied.differences import Observed
+from patchgate_runner.core.varied.edits import Variation
+from patchgate_runner.core.varied.inputs import outside_inputs, surveying
 from patchgate_runner.core.varied.plan import Plan
 from patchgate_runner.core.varied.seeds import PREFIX, Seed, exploring_module
 from patchgate_runner.core.varied.trials import Trial
 from patchgate_runner.core.varied.values import in_turn
-from patchgate_runner.core.varied.variations import Variation, outside_inputs, surveying, variations
+from patchgate_runner.core.varied.variations import variations
 from patchgate_runner.ecosystems.base import PROBES, probe
 from patchgate_runner.ecosystems.python.narrowing import narrowed
 from patchgate_runner.execution.executor import Overlay, Target
@@ -25,9 +27,9 @@ from patchgate_runner.execution.tasks import together
 _FOLDER = f"{PROBES}/varied"
 # Processor time for all variations at one commit, and the most that a run may take on the clock.
 _BUDGET_S, _PATIENCE_S = 3.0, 90
-_MOST_TRIALS, _MOST_CONFIRMED, _REPEATS = 8000, 48, 2
+_MOST_TRIALS, _MOST_CONFIRMED, _REPEATS = 12_000, 32, 2
 # What a trial costs beside the test itself: in a fork of its own, and among others.
-_FORK_S, _TRIAL_S = 0.006, 0.0002
+_FORK_S, _TRIAL_S = 0.006, 0.0001
 
 # By the seed's number and the variation's. Variation 0 is the test as it is.
 Trials = Mapping[tuple[int, int], list[Trial]]
@@ -37,9 +39,11 @@ Trials = Mapping[tuple[int, int], list[Trial]]
 class _Subject:
     seed: Seed
     variations: Sequence[Variation]
-    seconds: float = 0.2
+    seconds: float = 0.05
     # It leaves something behind that changes its next run.
     isolated: bool = False
+    # Of the time for the search.
+    share: float = 0
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ class Explorer:
         usable = {
             number: runs
             for (number, _), runs in new.items()
-            if runs[0].events and (number, 0) in old and not (runs[0].ending or old[number, 0][0].ending)
+            if runs[0].events and (number, 0) in old and not old[number, 0][0].ending
+            if not runs[0].ending or (runs[0].accident and self._subjects[number].seed.is_made_up)
         }
         reaching = {n: runs for n, runs in usable.items() if n < len(self._plan.seeds) or runs[0].reached}
         # A table or a pattern that another module uses runs only on import, so no test is seen to reach it.
@@ -84,29 +89,35 @@ class Explorer:
         return Exploration(len({number for number, _ in head}), sum(bool(at) for _, at in head), observed)
 
     def _vary(self, surveyed: Mapping[int, Sequence[Trial]]) -> dict[int, list[int]]:
+        total = sum(self._subjects[number].seed.weight for number in surveyed)
         for number, runs in surveyed.items():
             subject = self._subjects[number]
+            subject.share = subject.seed.weight / total
             subject.seconds, subject.isolated = runs[-1].seconds, runs[0].digest != runs[-1].digest
-            # The survey is traced, and so takes longer than a search does.
-            cost = subject.seconds / 3 + (_FORK_S if subject.isolated else _TRIAL_S)
-            most = int(min(_BUDGET_S / cost, _MOST_TRIALS) / len(surveyed)) + 4
+            cost = subject.seconds + (_FORK_S if subject.isolated else _TRIAL_S)
+            most = int(min(_BUDGET_S / cost, _MOST_TRIALS) * subject.share) + 4
             subject.variations = variations(subject.seed.source, runs[0].inputs, self._plan.material, most)
         return {number: list(range(len(self._subjects[number].variations))) for number in surveyed}
 
     async def _confirmed(self, base: Trials, head: Trials, edited: Collection[str]) -> list[Observed]:
         """Each is run again on its own, later and with another hash seed, and must give what it gave."""
-        suspects = defaultdict(list)
+        suspects = defaultdict[tuple[bool, ...], dict[int, list[tuple[int, int]]]](lambda: defaultdict(list))
         for (number, at), (now, *_) in head.items():
             if (number, 0) in head and now.digest != base[number, at][0].digest:
                 subject, crashes = self._subjects[number], now.accident or now.ending == "hang"
                 is_alike_unvaried = head[number, 0][0].digest == base[number, 0][0].digest
-                if (crashes or is_alike_unvaried) if at else subject.seed.home not in edited:
+                is_as_it_was = subject.seed.home not in edited or subject.seed.is_made_up
+                if (crashes or is_alike_unvaried) if at else is_as_it_was:
                     variation = subject.variations[at]
                     is_doubtful = variation.odd or (variation.retypes and not variation.repacks)
-                    suspects[is_doubtful, not (crashes or variation.repacks), number].append((number, at))
-        chosen = in_turn(suspects[key] for key in sorted(suspects))[:_MOST_CONFIRMED]
+                    loses = now.noes > base[number, at][0].noes
+                    kind = (is_doubtful, not (crashes or variation.repacks), not loses)
+                    suspects[kind][number].append((number, at))
+        # Each kind of difference gets its turn, and within that each test.
+        chosen = in_turn(in_turn(suspects[kind].values()) for kind in sorted(suspects))[:_MOST_CONFIRMED]
         # Each hang takes its whole limit, and one says as much as many.
         hangs = [key for key in chosen if head[key][0].ending == "hang"]
+        hangs.sort(key=lambda key: self._subjects[key[0]].variations[key[1]].precedes)
         chosen = [key for key in chosen if key not in hangs] + hangs[:1]
         wanted = {number: [0, *filter(None, some * _REPEATS)] for number, some in _grouped(chosen).items()}
         old, new = await self._at_both(wanted, "confirm")
@@ -136,8 +147,7 @@ class Explorer:
         }
         if not modules or not (command := narrowed(self._check, list(modules), f"{PREFIX}*.py")):
             return {}
-        share = _BUDGET_S / len(wanted) * (1 if purpose == "search" else 3)
-        seeds = [self._planned(number, some, purpose, share) for number, some in wanted.items()]
+        seeds = [self._planned(number, some, purpose) for number, some in wanted.items()]
         files = {
             **target.overlay.files,
             **modules,
@@ -161,19 +171,20 @@ class Explorer:
                     trials[trial.seed, trial.trial].append(trial)
         return dict(trials)
 
-    def _planned(self, number: int, some: Sequence[int], purpose: str, share: float) -> dict[str, object]:
+    def _planned(self, number: int, some: Sequence[int], purpose: str) -> dict[str, object]:
         subject, searching = self._subjects[number], purpose == "search"
+        first = {at: n for n, at in reversed(list(enumerate(some)))}
         return {
             "id": number,
             "module": subject.seed.path,
             "parameters": subject.seed.parameters,
             "source": subject.seed.source,
             "inputs": outside_inputs(subject.seed.source) if purpose == "survey" else [],
-            "trials": [(at, subject.variations[at].edits) for at in some],
+            "trials": [(at, subject.variations[at].edits, first[at] < n) for n, at in enumerate(some)],
             "isolated": subject.isolated or purpose == "confirm",
-            "detailed": not searching,
-            "limit_s": (0.1 + 5 * subject.seconds) if searching else (1 + 5 * subject.seconds),
-            "budget_s": share if searching else share + 2,
+            "purpose": purpose,
+            "limit_s": (0.1 + 10 * subject.seconds) if searching else (1 + 20 * subject.seconds),
+            "budget_s": _BUDGET_S * (subject.share if searching else 1),
         }
 
 

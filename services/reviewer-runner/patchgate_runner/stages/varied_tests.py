@@ -181,12 +181,14 @@ async def _reported(
 
     for key, some in ((key, some) for key, some in search.by_cause.items() if key not in known):
         finding = None
-        for found in list(filter(counts, some))[:2]:
+        counting = list(filter(counts, some))
+        for found in counting[:2]:
             if not finding and proofs < _MOST_PROOFS and len(result.findings) < _MOST_FINDINGS:
                 proofs += 1
                 reproduction = _reproduction(search.check, found)
                 proof = await context.prover.prove(reproduction, found.place[0] if found.place else None)
-                finding = report.finding(key, found, reproduction) if proof.result == "reproduced" else None
+                if proof.result == "reproduced":
+                    finding = report.finding(key, found, reproduction, counting)
         if finding:
             result.findings.append(finding)
         elif len(result.behaviour_changes) < _MOST_LISTED:

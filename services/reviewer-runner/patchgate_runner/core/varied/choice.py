@@ -13,11 +13,13 @@ from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied.modules import Function
 
 _SLOWEST_S, _MOST_CONSIDERED, _RAREST_LINES = 1.0, 2000, 20
+# A test that takes the first is worth half as much. All that are chosen take little more than the second.
+SLOW_S, _ALL_CHOSEN_S = 0.02, 0.5
 
 
-def quick(tests: Mapping[CaseId, Reached]) -> list[CaseId]:
+def quick(tests: Mapping[CaseId, Reached], slowest_s: float = _SLOWEST_S) -> list[CaseId]:
     """Shuffled, in the same way every time."""
-    some = (test for test, each in tests.items() if each.seconds < _SLOWEST_S and test.file.endswith(".py"))
+    some = (test for test, each in tests.items() if each.seconds < slowest_s and test.file.endswith(".py"))
     return sorted(some, key=lambda test: digest(str(test)))
 
 
@@ -54,7 +56,10 @@ def ranked(
         test: sorted(tests[test].lines, key=lambda line: (runners[line], line))[:_RAREST_LINES]
         for test in functions
     }
-    weight = {test: 1 + 4 * relevant.get((test.file, each.name), 0) for test, each in functions.items()}
+    weight = {
+        test: (1 + 4 * relevant.get((test.file, each.name), 0)) / (1 + tests[test].seconds / SLOW_S)
+        for test, each in functions.items()
+    }
     waiting = sorted(
         functions, key=lambda test: min(map(runners.__getitem__, rarest[test]), default=1e9) / weight[test]
     )
@@ -67,10 +72,20 @@ def ranked(
         return weight[test] * lines / (1 + 2 * taken[functions[test]]) / (1 + taken[test.file] / 8)
 
     while waiting and len(chosen) < most:
-        chosen.append(best := max(waiting, key=worth))
-        waiting.remove(best)
+        waiting.remove(best := max(waiting, key=worth))
+        if sum(tests[each].seconds for each in chosen) > _ALL_CHOSEN_S and tests[best].seconds > SLOW_S:
+            waiting = [each for each in waiting if tests[each].seconds <= SLOW_S]
+            continue
+        chosen.append(best)
         taken.update([*tests[best].lines, functions[best], best.file])
     return chosen
+
+
+def weights(chosen: Sequence[Reached]) -> list[float]:
+    """Each changed line gets the same attention, however few of the tests run it. Their mean is about 1."""
+    runners = Counter(line for each in chosen for line in each.lines)
+    shares = [sum(1 / runners[line] for line in each.lines) / (len(runners) or 1) for each in chosen]
+    return [0.3 + 0.7 * share * len(chosen) for share in shares]
 
 
 def guessed(

@@ -10,6 +10,10 @@ from patchgate_runner.core.varied.differences import Difference
 from patchgate_runner.core.varied.modules import Function
 
 _RAISED = re.compile(r"(?!AssertionError|Failed)[\w.]+(?::|$)")
+_OLD_CODE_SAID_NO = re.compile(
+    r"(?:AssertionError: )?(?:assert )?"
+    r"(?:(?:None|False|\w*(?:Error|Failure)\(.*\))(?:$| (?:==|!=|is) )|unexpectedly None)"
+)
 _EXPECTS_AN_EXCEPTION = re.compile(r"DID NOT RAISE|not raised")
 
 
@@ -40,6 +44,9 @@ def _is_of_its_kind(found: Difference, failure: str) -> bool:
         return True
     # A test of a new name, or of an input that used to raise, says nothing of the results that there were.
     if _RAISED.match(failure):
+        return False
+    # Nor does one of an input that used to be turned down say that others now are.
+    if found.is_a_loss and _OLD_CODE_SAID_NO.match(failure):
         return False
     return bool(found.after.origin) or not _EXPECTS_AN_EXCEPTION.search(failure)
 

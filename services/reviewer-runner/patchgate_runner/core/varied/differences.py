@@ -10,11 +10,11 @@ from typing import Literal
 
 from patchgate_runner.core import syntax
 from patchgate_runner.core.coverage import Line
+from patchgate_runner.core.varied.edits import Variation
 from patchgate_runner.core.varied.seeds import Seed
 from patchgate_runner.core.varied.signatures import allows_new_types, calls_only_private, speaks_of_iterables
 from patchgate_runner.core.varied.trials import END, Event, Trial
 from patchgate_runner.core.varied.values import is_literal
-from patchgate_runner.core.varied.variations import Variation
 
 # An accident is an exception that no `raise` of the project's meant, a hang, or another result for the same
 # items in another container. A refusal is a `raise` that the change adds.
@@ -57,6 +57,10 @@ class Difference:
     place: Line | None
     # Why it may be of no account. Then it only informs.
     doubt: str | None
+
+    @property
+    def is_a_loss(self) -> bool:
+        return self.after.says_no and not self.before.says_no
 
 
 def difference(
@@ -105,6 +109,8 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
     variation = observed.variation
     if variation.odd:
         return "the input may not be allowed"
+    if observed.seed.is_made_up and (after.origin != "accident" or "Mock" in after.message + before.text):
+        return "no test shows what inputs it is meant for"
     if _FORBIDDEN.match(after.message):
         return "the sandbox does not allow what the input asks for"
     for what, sign in _INCIDENTAL.items():

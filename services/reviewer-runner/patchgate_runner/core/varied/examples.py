@@ -3,14 +3,13 @@
 import ast
 import builtins
 import doctest
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from textwrap import indent
 
 from patchgate_runner.core import syntax
 from patchgate_runner.core.results import CaseId
-from patchgate_runner.core.varied.modules import Function, defined_by
+from patchgate_runner.core.varied.modules import Function, defined_by, import_name
 from patchgate_runner.core.varied.recording import callee, names_in
 from patchgate_runner.core.varied.seeds import Seed, seed_from
 
@@ -26,8 +25,7 @@ class TestExamples(unittest.TestCase):
 
 def example_seeds(path: str, tree: ast.Module, changed: Collection[int], beside: str) -> Iterator[Seed]:
     """`beside` is a test file. A class's examples count for a change to any of its methods."""
-    module = re.sub(r"^(?:.*/)?(?:src|lib)/|(?:/__init__)?\.py$", "", path).replace("/", ".")
-    if not all(map(str.isidentifier, module.split("."))):
+    if not (module := import_name(path)):
         return
     package = module.partition(".")[0]
     own = {name for node in tree.body for name in defined_by(node)}

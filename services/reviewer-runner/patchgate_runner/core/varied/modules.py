@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
+from keyword import iskeyword
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -11,6 +12,11 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 _IMPLICIT = re.compile(r"pytestmark|pytest_\w+|(?:set_?up|tear_?down)\w*|\*", re.IGNORECASE)
 # Its inputs are not the test's own, or it is called again for each of them.
 _GENERATED = re.compile(r"\b(?:given|data|expand|xfail|expectedFailure)\b")
+
+
+def import_name(path: str) -> str | None:
+    name = re.sub(r"^(?:.*/)?(?:src|lib)/|(?:/__init__)?\.py$", "", path).replace("/", ".")
+    return name if all(each.isidentifier() and not iskeyword(each) for each in name.split(".")) else None
 
 
 def with_one_test(module: ast.Module, suite: str, name: str) -> tuple[ast.Module, Function] | None:

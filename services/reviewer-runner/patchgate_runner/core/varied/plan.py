@@ -2,15 +2,17 @@
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from patchgate_runner.core import syntax
 from patchgate_runner.core.change import FileChange
+from patchgate_runner.core.contents import is_for_show
 from patchgate_runner.core.coverage import Reached, Watched, watched_lines
 from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied import choice, hints
 from patchgate_runner.core.varied.examples import example_seeds
+from patchgate_runner.core.varied.made_up import made_up_seeds
 from patchgate_runner.core.varied.recording import callee
 from patchgate_runner.core.varied.seeds import Seed, seed_from
 from patchgate_runner.core.varied.variations import Material
@@ -57,6 +59,7 @@ def plan(
     def seeds_from(candidates: Iterable[CaseId], most: int) -> list[Seed]:
         return list(islice(filter(None, (seed_from(test, tests[test.file]) for test in candidates)), most))
 
+    run = {line for each in reach.values() for line in each.lines}
     reach = {test: each for test, each in reach.items() if test.file in tests}
     found = hints.hints_in(files, sources)
     affected = {
@@ -67,11 +70,13 @@ def plan(
     relevant = choice.relevance(tests, found.names)
     chosen = choice.ranked(reach, relevant, 2 * _MOST_SEEDS)
     seeds = seeds_from(chosen, _MOST_SEEDS)
+    weights = choice.weights([reach[seed.test] for seed in seeds])
+    seeds = [replace(seed, weight=weight) for seed, weight in zip(seeds, weights, strict=True)]
     with_constants = [
         f.path for f in files if f.path in sources and hints.constants_changed(f, sources[f.path])
     ]
     others = choice.guessed(
-        [test for test in choice.quick(reach) if test not in chosen], relevant, with_constants
+        [test for test in choice.quick(reach, choice.SLOW_S) if test not in chosen], relevant, with_constants
     )
     guesses = seeds_from(others, _FEWEST_GUESSES + _MOST_SEEDS - len(seeds))
     watched = {file.path: watched_lines(file).union(affected.get(file.path, ())) for file in files}
@@ -83,6 +88,15 @@ def plan(
         for seed in example_seeds(path, sources[path], watched[path], file)
     )
     guesses += islice(examples, _MOST_EXAMPLES)
+    made_up = (
+        seed
+        for file in files
+        if file.path in sources and file.status != "added" and not is_for_show(file.path)
+        for unreached in [{line for line in watched_lines(file) if (file.path, line) not in run}]
+        for test_file in beside
+        for seed in made_up_seeds(file.path, sources[file.path], unreached, test_file)
+    )
+    seeds += islice(made_up, _MOST_EXAMPLES)
     callees = {
         callee(node) for seed in (*seeds, *guesses) for node in ast.walk(syntax.parse(seed.source))
     } - {""}

@@ -1,8 +1,7 @@
 """Groups differences by their cause, and words them as findings and listed changes."""
 
 import ast
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from patchgate_contracts.report import Finding, ListedChange, Reproduction
 from patchgate_runner.core.failures import digest
@@ -16,7 +15,7 @@ from patchgate_runner.core.wording import excerpt
 NAME = "varied tests"
 # Starts the id of a finding that no test of the change can declare.
 ACCIDENT = "accident-"
-_NOTHING = re.compile(r"None|False|\[]|\{}|\(\)|''|\w*(?:Error|Failure)\(.*")
+_MOST_ALIKE = 5
 _REMEDIES = {
     "accident": "The merge base handles this input. If it is no longer allowed, refuse it with a `raise`.",
     "result": "No test of this change shows that this was meant. If it was, add one.",
@@ -34,10 +33,11 @@ def by_cause(
     """By an id that lasts from round to round. The worst and simplest come first."""
 
     def rank(found: Difference) -> tuple[object, ...]:
-        changes = found.observed.variation.changes
+        variation = found.observed.variation
+        changes = variation.changes
         size = len(found.observed.seed.source) + sum(len(new) for _, new in changes)
         gravity = ("accident", "result", "refusal").index(found.kind)
-        return bool(found.doubt), found.observed.variation.retypes, gravity, len(changes), size
+        return bool(found.doubt), variation.retypes, gravity, variation.precedes, len(changes), size
 
     groups: dict[str, list[Difference]] = {}
     for found in sorted(differences, key=rank):
@@ -49,19 +49,16 @@ def by_cause(
         ]
         prefix = ACCIDENT if found.kind == "accident" else "varied-"
         # A fix mostly makes more inputs work, which must not hide the one that no longer does.
-        around += ["lost"] * (found.kind != "accident" and _is_a_loss(found))
+        around += ["lost"] * (found.kind != "accident" and found.is_a_loss)
         groups.setdefault(prefix + digest(path, *around, length=8), []).append(found)
     return groups
 
 
-def _is_a_loss(found: Difference) -> bool:
-    before, after = (
-        bool(each.origin or _NOTHING.fullmatch(each.text)) for each in (found.before, found.after)
-    )
-    return after and not before
-
-
-def finding(key: str, found: Difference, reproduction: Reproduction) -> Finding:
+def finding(key: str, found: Difference, reproduction: Reproduction, alike: Sequence[Difference]) -> Finding:
+    """`alike` have the same cause. A few are named, since the first may be the one that was meant."""
+    named = dict.fromkeys(_how(each, briefly=True) for each in (found, *alike))
+    more = list(named)[1 : 1 + _MOST_ALIKE]
+    also = f"\nIt also differs {', '.join(more)}." if more else ""
     before, after = _results(found, 600)
     path, line = found.place or (None, None)
     return Finding(
@@ -73,7 +70,7 @@ def finding(key: str, found: Difference, reproduction: Reproduction) -> Finding:
         line=line,
         source=VARIED_TESTS,
         proof="reproduced",
-        evidence=f"At the merge base: {before}\nAt the head:       {after}",
+        evidence=f"At the merge base: {before}\nAt the head:       {after}{also}",
         before=before,
         after=after,
         reproduction=reproduction,
@@ -111,16 +108,14 @@ def _title(found: Difference) -> str:
     )
 
 
-def _how(found: Difference) -> str:
+def _how(found: Difference, *, briefly: bool = False) -> str:
     def said(old: str, new: str) -> str:
         old, new = (text and f"`{excerpt(text, 80)}`" for text in (old, new))
-        return (
-            f"with {new} in place of {old}"
-            if old and new
-            else f"with {new} added"
-            if new
-            else f"without {old}"
-        )
+        if old and new:
+            return f"with {new}" if briefly else f"with {new} in place of {old}"
+        if found.observed.variation.precedes:
+            return f"with {new} called first"
+        return f"with {new} added" if new else f"without {old}"
 
     return " and ".join(said(*change) for change in found.observed.variation.changes) or "as it is"
 

@@ -41,6 +41,7 @@ def reproducing_module(found: Difference) -> str:
     varied = syntax.parse(found.observed.variation.applied(seed.source)).body[0]
     assert cut and isinstance(varied, Function)
     module, test = cut
+    _drop_other_parameters(test, seed.parameters[1:-1])
     # Within a block that may raise, it is the block that tells the commits apart.
     site = after.site if after.origin and after.site != END else before.site
     test.body, events = _up_to(site, varied.body), found.observed.base.events
@@ -61,6 +62,21 @@ def reproducing_module(found: Difference) -> str:
         if name in names_in(module):
             code += "\n" + dedent(helper).format(texts=[text[:LONGEST_TEXT] for text in texts], cut=cut_short)
     return _importing_contextlib(code) if "contextlib." in code else f"{code.rstrip()}\n"
+
+
+def _drop_other_parameters(test: Function, name: str) -> None:
+    """Where the row can be told by its id. The others may be many, or hold what looks like a secret."""
+    for mark in test.decorator_list:
+        match mark:
+            case ast.Call(ast.Attribute(attr="parametrize"), [_, ast.List() | ast.Tuple() as rows], []):
+                if own := [row for row in rows.elts if _id_of(row) == name]:
+                    rows.elts = own
+
+
+def _id_of(row: ast.expr) -> str | None:
+    parts = row.elts if isinstance(row, ast.List | ast.Tuple) else [row]
+    values = [str(each.value) for each in parts if isinstance(each, ast.Constant)]
+    return "-".join(values).encode("unicode_escape").decode() if len(values) == len(parts) else None
 
 
 def _assertion(statement: ast.stmt, site: int, text: str) -> ast.Assert | None:
@@ -85,7 +101,10 @@ def expression_at(found: Difference) -> str | None:
 
 def _up_to(site: int, body: list[ast.stmt]) -> list[ast.stmt]:
     holding = (at for at, each in enumerate(body) if any(site_of(node) == site for node in ast.walk(each)))
-    return body[: next(holding, len(body)) + 1]
+    at = next(holding, len(body))
+    # What a helper records, it records when it is called.
+    is_a_helper = any(isinstance(each, Function | ast.ClassDef) for each in body[at : at + 1])
+    return body if is_a_helper else body[: at + 1]
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:

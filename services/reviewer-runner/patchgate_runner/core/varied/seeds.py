@@ -28,6 +28,10 @@ class Seed:
     origin: str
     # The file that holds it.
     home: str
+    # No test or example shows that its inputs are sensible.
+    is_made_up: bool = False
+    # Its claim on the time for variations, beside the others'.
+    weight: float = 1
 
     @property
     def function(self) -> str:

@@ -42,6 +42,21 @@ def like(value: str, words: Sequence[str], numbers: Sequence[int], samples: Sequ
     ]
 
 
+def another(value: str, words: Sequence[str], numbers: Sequence[int], chance: Random) -> str:
+    """With one token changed, often to another of its own, or with a word or a sign put in."""
+    tokens = list(_TOKEN.finditer(value[:_LONGEST]))
+    if not tokens:
+        return value + chance.choice([*words, *string.punctuation])
+    token, kind = chance.choice(tokens), chance.random()
+    if kind < 0.5:
+        text = chance.choice(list(_for_a_token(token[0], words, numbers)))
+    elif kind < 0.7:
+        text = chance.choice([each[0] for each in tokens if each[0].isalnum() == token[0].isalnum()])
+    else:
+        text = token[0] + chance.choice(words if words and kind < 0.85 else string.punctuation)
+    return value[: token.start()] + text + value[token.end() :]
+
+
 def _as_typed(value: str) -> Iterator[str]:
     half = len(value) // 2
     yield from ("", value[:1], value[:-1], value[1:], value.upper(), value.lower(), value.title())

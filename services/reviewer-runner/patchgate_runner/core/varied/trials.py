@@ -25,6 +25,8 @@ class Event(BaseModel, frozen=True):
     place: Line | None = None
     # The changed line that ran last before it.
     after: Line | None = None
+    # An exception, or a value such as None, False, [] or an error.
+    says_no: bool = False
 
 
 class Trial(BaseModel, frozen=True):
@@ -35,10 +37,12 @@ class Trial(BaseModel, frozen=True):
     ending: Origin
     accident: bool
     seconds: float
+    # How many of the events are exceptions, or values that say no.
+    noes: int = 0
     # It was given an iterator, and never read it.
     unread: bool = False
     # The rest is only there where it was asked for.
-    inputs: Mapping[str, str] = {}
+    inputs: Mapping[str, Sequence[str]] = {}
     events: Sequence[Event] = ()
     reached: Line | None = None
     # For each function that the test called, as "path:line", the types that each parameter got.

@@ -17,6 +17,7 @@ from zlib import crc32
 FILENAME = "<varied test>"
 _CHECKOUT = "/src/"
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
+_NOTHING = re.compile(r"(?:None|False|\[]|\{}|\(\)|'')$|\w*(?:Error|Failure)\(")
 _COLLECTIONS = ("list", "tuple", "set", "frozenset", "range", "deque", "generator", "list_iterator")
 _LONGEST, _MOST_SEEN = 1500, 400
 
@@ -50,9 +51,9 @@ class Observer:
         self.calls: dict[str, dict[str, str]] = {}
         self.last_line: tuple[str, int] | None = None
         self._iterators: list[tuple[Iterator[Any], int]] = []
-        # The test's arguments: the latest, and as they were when a changed line last ran for the first time.
+        # The test's arguments: the latest, and what they were each time that a changed line first ran.
         self._latest: dict[str, str] = {}
-        self.arguments: dict[str, str] = {}
+        self.arguments: dict[str, list[str]] = {}
         self._lines_run: set[tuple[str, int]] = set()
 
     def given(self, place: str, value: Any) -> Any:
@@ -116,7 +117,8 @@ class Observer:
 
     def _note(self, **event: Any) -> None:
         if len(self.events) < _MOST_SEEN:
-            self.events.append({**event, "after": self.last_line})
+            says_no = bool(event.get("origin") or _NOTHING.match(event["text"]))
+            self.events.append({**event, "after": self.last_line, "says_no": says_no})
 
     def _raised(self, site: int, error: BaseException) -> None:
         """The origin is the innermost frame that is no library's."""
@@ -173,5 +175,6 @@ class Observer:
             self.last_line = (path, frame.f_lineno)
             if self.last_line not in self._lines_run:
                 self._lines_run.add(self.last_line)
-                self.arguments = dict(self._latest)
+                for place, text in self._latest.items():
+                    self.arguments.setdefault(place, []).append(text)
         return self._stepped

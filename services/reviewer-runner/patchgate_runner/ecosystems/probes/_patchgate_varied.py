@@ -15,7 +15,7 @@ from json import dumps, load, loads
 from os import _exit, close, fork, kill, pipe, read, times, waitpid, write
 from select import select
 from signal import SIGKILL
-from time import process_time
+from time import thread_time
 from typing import Any, Iterator  # noqa: UP035
 from zlib import crc32
 
@@ -50,7 +50,7 @@ def _explore(seed: dict[str, Any], arguments: dict[str, Any], names: dict[str, A
             record, trial = loads(line), waiting.pop()
             write(_RECORDS, line + b"\n")
             spent += record["seconds"]
-            if trial[0] == 0 and record["ending"] and not seed["detailed"]:
+            if trial[0] == 0 and record["ending"] and seed["purpose"] != "confirm":
                 return
             if spent > seed["budget_s"] or times()[4] - start[4] > 5 * seed["budget_s"]:
                 return
@@ -73,8 +73,8 @@ def _forked(
         try:
             own = os.getpid()
             with open(writing, "wb") as out:
-                for number, edits in trials:
-                    record = _trial(seed, number, edits, arguments, names)
+                for trial in trials:
+                    record = _trial(seed, trial, arguments, names)
                     if os.getpid() != own:
                         break
                     out.write(dumps(record).encode() + b"\n")
@@ -99,9 +99,10 @@ def _forked(
 
 
 def _trial(
-    seed: dict[str, Any], number: int, edits: list[Any], arguments: dict[str, Any], names: dict[str, Any]
+    seed: dict[str, Any], trial: list[Any], arguments: dict[str, Any], names: dict[str, Any]
 ) -> dict[str, Any]:
-    started, source = process_time(), seed["source"]
+    # While a timer runs, the process's own clock moves only in whole ticks.
+    started, source, (number, edits, is_a_repeat) = thread_time(), seed["source"], trial
     record = {"seed": seed["id"], "trial": number}
     inputs = _inputs(seed["inputs"], arguments, names)
     for first, last, text in sorted(edits, reverse=True):
@@ -109,17 +110,23 @@ def _trial(
     own = getattr(arguments.get("self"), "__dict__", {})
     attributes = dict(own)
     fresh = {name: _fresh(value) for name, value in arguments.items()}
-    _OBSERVER.run(lambda: _call(source, fresh, names), seed["limit_s"], seed["detailed"])
+    # Tracing is slow, so a repeat goes without.
+    traced = seed["purpose"] != "search" and not is_a_repeat
+    _OBSERVER.run(lambda: _call(source, fresh, names), seed["limit_s"], traced)
     own.update(attributes)
     events = _OBSERVER.events
     record["digest"] = crc32(dumps([(each["site"], each["text"]) for each in events]).encode())
     record["ending"] = events[-1]["origin"] if events and events[-1]["site"] < 0 else ""
     record["accident"] = any(each.get("origin") == "accident" for each in events)
+    record["noes"] = sum(each["says_no"] for each in events)
     record["unread"] = _OBSERVER.left_unread
-    if seed["detailed"]:
+    if traced:
         record.update(events=events, calls=_OBSERVER.calls, reached=_OBSERVER.last_line)
-        record["inputs"] = {**inputs, **_OBSERVER.arguments}
-    record["seconds"] = process_time() - started
+        record["inputs"] = {
+            **inputs,
+            **{at: list(dict.fromkeys(some[::-1]))[:8] for at, some in _OBSERVER.arguments.items()},
+        }
+    record["seconds"] = thread_time() - started
     return record
 
 
@@ -140,12 +147,12 @@ def _fresh(value: Any) -> Any:
     return value
 
 
-def _inputs(expressions: list[str], arguments: dict[str, Any], names: dict[str, Any]) -> dict[str, str]:
+def _inputs(expressions: list[str], arguments: dict[str, Any], names: dict[str, Any]) -> dict[str, list[str]]:
     """The values that the test takes from outside its own text."""
     found = {}
     for expression in expressions:
         with suppress(Exception):
             text = repr(eval(expression, names, arguments))
             if len(text) <= _LONGEST_INPUT:
-                found[expression] = text
+                found[expression] = [text]
     return found
