@@ -25,7 +25,11 @@ collect_less_garbage()
 SLOWEST_FIRST = ("compose/test_deployment", "reviewer", "compose", "e2e", "sandbox", "dashboard", "cli", "")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.args_source != config.ArgsSource.ARGS and not (config.option.markexpr or config.option.keyword):
+        for item in (each for each in items if each.get_closest_marker("long")):
+            item.add_marker(pytest.mark.skip(reason="it takes long. Run it with: scripts/test -m long"))
+
     def place(item):
         name = item.nodeid.removeprefix("tests/")
         return [name.startswith(each) for each in SLOWEST_FIRST].index(True)
@@ -42,6 +46,15 @@ def pytest_collection_finish():
 def every_suite_is_quick(monkeypatch):
     """Else the machine's load would decide whether a model's first prompt has the tests' results."""
     monkeypatch.setattr("patchgate_runner.stages.model_review.stage.QUICK_S", 200)
+
+
+@pytest.fixture(autouse=True)
+def less_of_the_same(request, monkeypatch):
+    """Most stories' tests fail every time or never, so more repeats and variations would show nothing new."""
+    if not request.node.get_closest_marker("in_full"):
+        monkeypatch.setattr("patchgate_runner.execution.repeats.LEAST_REPEATS", 1)
+        monkeypatch.setattr("patchgate_runner.execution.repeats.MOST_REPEATS", 1)
+        monkeypatch.setattr("patchgate_runner.execution.varied._MOST_TRIALS", 300)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from tests.support.compose import Compose
 from tests.support.stack import Api
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = [pytest.mark.timeout(1200), pytest.mark.long]
 
 
 async def test_the_demo_profile_reviews_a_pull_request_in_a_docker_sandbox(tmp_path):

@@ -10,7 +10,7 @@ from tests.support.compose import compose_stack, until_ready
 from tests.support.docker import docker
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = [pytest.mark.timeout(1200), pytest.mark.long]
 
 test_a_broken_test_is_named = stories.test_a_broken_test_is_named_and_its_fix_is_approved
 test_the_agent_works = stories.test_the_agent_reads_a_file_runs_a_command_and_comments_on_the_right_line

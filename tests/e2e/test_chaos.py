@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.chaos import run_chaos
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.timeout(600)
 async def test_killing_every_kind_of_member_loses_and_doubles_nothing(tmp_path):

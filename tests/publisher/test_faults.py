@@ -65,6 +65,7 @@ async def replica(world):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 async def test_500_rounds_get_one_review_each_through_faults_and_kills(world, replica):
     github = world.github
     github.webhooks.enabled = False

@@ -47,6 +47,7 @@ def junit(**states):
     return f"<testsuites><testsuite>{cases}</testsuite></testsuites>"
 
 
+@pytest.mark.in_full
 async def test_a_broken_test_requests_changes_on_the_line_that_broke_it(tmp_path):
     report = await review_of(tmp_path, SHOP, {"prices.py": BROKEN_PRICES, **HARMLESS})
 

@@ -25,6 +25,7 @@ from patchgate_runner.projects import Projects
 from patchgate_runner.stages import checks, test_audit
 from tests.reviewer.imaginary import ImaginaryRepository, run_of
 
+pytestmark = pytest.mark.in_full
 CHECK = CheckSpec("tests", "run the tests")
 RANK = ["changes_requested", "held", "commented", "approved"]
 

@@ -26,6 +26,7 @@ def capped(*names):
 @pytest.mark.parametrize(
     "kind", ["config manifest projects json yaml diff", "repository", "records", "junit", "sarif"]
 )
+@pytest.mark.long
 def test_the_worst_input_below_each_limit_is_read(kind):
     names = [name for name in READ if name.split()[0] in kind.split()]
     assert capped(*names) == [f"{name} is read" for name in names]

@@ -9,6 +9,7 @@ import pytest
 from patchgate_runner.core.checks import CheckRun, CheckSpec
 from patchgate_runner.execution.baseline import Baseline
 from patchgate_runner.execution.executor import Target
+from patchgate_runner.execution.setup.cache import prune_caches
 from patchgate_runner.sandbox.lanes import Lanes
 from tests.reviewer.repository import (
     BROKEN_PRICES,
@@ -55,6 +56,35 @@ async def test_a_review_that_lacked_something_is_done_again(tmp_path):
 
     assert [outcome(await shop.review()) for _ in range(2)] == ["held", "held"]
     assert not reuses(shop, "")
+
+
+async def test_a_review_is_done_again_once_setups_result_has_gone(tmp_path):
+    repository = Repository(
+        tmp_path, {".patchgate.toml": "setup = ['touch made']\n[[checks]]\nname = 'a'\nrun = 'true'"}
+    )
+    repository.commit({"notes.txt": "More"})
+    await repository.review()
+    prune_caches(repository.cache, max_bytes=0)
+    await repository.review()
+
+    assert not any("Reusing what" in line for line in repository.log)
+
+
+async def test_a_failure_of_the_merge_base_that_names_nothing_is_not_kept(tmp_path):
+    repository = Repository(tmp_path, configuration("false"))
+    for text in ("One", "Two"):
+        repository.commit({"notes.txt": text})
+        await repository.review()
+
+    assert not any("Reusing the results" in line for line in repository.log)
+
+
+async def test_a_check_may_rename_a_large_folder_that_setup_made(tmp_path):
+    setup = "setup = ['mkdir deps && head -c 9M /dev/zero >deps/large']\n"
+    config = {".patchgate.toml": setup + configuration("python3 check.py")[".patchgate.toml"]}
+    renaming = {"check.py": "import os\n\nos.rename('deps', 'moved')\n"}
+
+    assert outcome(await review_of(tmp_path, config | {"check.py": ""}, renaming)) == "approved"
 
 
 async def test_a_merged_head_is_not_run_again_as_the_next_merge_base(tmp_path):

@@ -117,6 +117,8 @@ def test_with_time_to_spare_a_text_is_changed_in_several_places():
             "class C:\n def __init__(self, a: App): pass\n def m(self): pass",
             ["type(C(MagicMock()))", "C(MagicMock()).m()"],
         ),
+        ("def run_length(a: list, b: tuple[int, ...]): yield", ["[*islice(run_length([1, 2], (3, 3)), 20)]"]),
+        ("class C(Base):\n @staticmethod\n def m(a: int): pass", ["C.m(3)"]),
         ("def f(untyped): pass", []),
         ("def _f(): pass\ndef main(): pass\nasync def g(): pass", []),
     ],
@@ -206,10 +208,6 @@ def test_what_a_difference_counts_as(call, before, after, more, expected):
         ("Failed: DID NOT RAISE <class 'KeyError'>", ["refusal", "acceptance"]),
         ("TypeError: f() got an unexpected keyword argument 'key'", ["acceptance"]),
         ("", ["result", "refusal", "acceptance"]),
-        ("AssertionError: assert False", ["result", "acceptance"]),
-        ("AssertionError: None != 3", ["result", "acceptance"]),
-        ("AssertionError: assert ValidationError(value='a')", ["result", "acceptance"]),
-        ("AssertionError: assert 3 is None", ["result", "refusal", "acceptance"]),
     ],
 )
 def test_a_test_declares_differences_of_the_kind_that_it_fails_by(failure, declared):
@@ -220,6 +218,16 @@ def test_a_test_declares_differences_of_the_kind_that_it_fails_by(failure, decla
     }
 
     assert [kind for kind in kinds if is_declared(kinds[kind], [Declaration(failure)], {})] == declared
+
+
+@pytest.mark.parametrize(
+    ("turns", "declared"),
+    [({"to yes"}, False), ({"to no"}, True), ({"to yes", "to no"}, True), ({"other"}, True), (set(), True)],
+)
+def test_a_test_that_shows_only_more_being_accepted_declares_no_loss(turns, declared):
+    lost = judged("f([])", value("True"), value("False"))
+
+    assert is_declared(lost, [Declaration("assert False", None, frozenset(turns))], {}) == declared
 
 
 def test_an_input_that_no_longer_works_is_listed_beside_one_that_now_does():

@@ -32,6 +32,7 @@ def said_by_the_stage(report):
     return [(step.outcome, step.detail) for step in report.steps if step.name == "varied tests"]
 
 
+@pytest.mark.in_full
 async def test_a_new_exception_holds_the_review_until_it_is_fixed(tmp_path):
     repository = Repository(tmp_path, SHOP)
     repository.commit({"prices.py": FIRST_APART})
@@ -234,6 +235,47 @@ async def test_a_test_of_what_is_now_accepted_does_not_declare_what_no_longer_is
     [found] = report.findings
     assert (found.before, found.after) == ("True", "False") and "It also differs with" in found.evidence
     assert "'a-b'" not in str(found.reproduction.files)
+
+
+async def test_a_made_up_call_that_crashes_as_it_is_is_a_finding_unless_its_input_may_be_senseless(tmp_path):
+    code = "def label(count: int):\n    return 'n%s' % count\n\n\ndef year(day: str):\n    return day[:4]\n"
+    change = code.replace("'n%s' % count", "'n' + count").replace("day[:4]", "int(day[:4])")
+    report = await review_of(tmp_path, SHOP | {"words.py": code}, {"words.py": change})
+
+    assert [finding.title for finding in report.findings] == ["`label(3)` now raises TypeError"]
+
+
+async def test_a_modules_cache_with_too_short_a_key_is_a_finding(tmp_path):
+    tests = "import sizes\n\n\ndef test_scale():\n    assert sizes.scale(2, 3) == 6\n"
+    code = "def scale(size, factor):\n    return size * factor\n"
+    keeping = "KNOWN = {}\n\n\n" + code.replace("size * factor", "KNOWN.setdefault(size, size * factor)")
+    base = {"sizes.py": code, "test_sizes.py": tests, **configuration("pytest -q")}
+    [found] = (await review_of(tmp_path, base, {"sizes.py": keeping})).findings
+
+    assert "with `sizes.scale(2, 0)` called first" in found.detail
+
+
+async def test_what_a_new_test_shows_is_meant_and_so_is_a_sound_caches_saving(tmp_path):
+    code = "def is_off(day):\n    return day in (6, 7)\n\n\nclass Line:\n    loads, out = 0, []\n\n"
+    code += (
+        "    def close(self):\n        pass\n\n    def send(self, text):\n        self.out.count(text)\n\n"
+    )
+    code += "    def get(self, key):\n        self.loads += 1\n        return key\n"
+    tests = "import pytest\n\nfrom days import Line, is_off\n\n\ndef test_old():\n    assert is_off(6)\n\n\n"
+    tests += "def test_line():\n    line = Line()\n    line.get('a')\n    assert line.loads == 1\n"
+    more = "\n\ndef test_days():\n    assert is_off(5)\n    assert not is_off(7)\n\n\n"
+    more += (
+        "def test_closed():\n    line = Line()\n    line.close()\n    with pytest.raises(AttributeError):\n"
+    )
+    more += "        line.send('x')\n"
+    change = code.replace("(6, 7)", "(5, 6)").replace("pass", "self.out = None")
+    change = change.replace(
+        "self.loads += 1", "self.loads += vars(self).setdefault(key, self.loads) == self.loads"
+    )
+    base = {"days.py": code, "test_days.py": tests, **configuration("pytest -q")}
+    report = await review_of(tmp_path, base, {"days.py": change, "test_days.py": tests + more})
+
+    assert [each.detail for each in report.findings] == [] and report.behaviour_changes
 
 
 async def test_a_table_that_only_another_module_uses_is_compared(tmp_path):

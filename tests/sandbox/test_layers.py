@@ -43,12 +43,15 @@ async def test_the_disk_cap_still_holds(layered, repository):
 
 
 async def test_committed_files_that_setup_rewrote_or_deleted_stay_so(layered, repository):
-    base = repository.commit({"gone.txt": "x"})
+    base = repository.commit({"gone.txt": "x", "conf": "x", "vendor/deep/x": "x", "lib/x": "x"})
     head = repository.commit({"app.py": "new "})
-    setup = [*LARGE, "echo pinned >requirements.txt && rm gone.txt"]
+    setup = [*LARGE, "echo pinned >requirements.txt && rm gone.txt && ln -sf app.py conf"]
+    setup += ["rm -r vendor && ln -s deps vendor && touch lib/made && ln deps/inner/small deps/twin"]
     async with repository.workspace(layered, head, base, setup=setup) as workspace:
         assert await output_of(workspace, "cat app.py requirements.txt") == "new pinned"
         assert await fails(workspace, "ls gone.txt")
+        assert await output_of(workspace, "cat conf vendor/inner/small") == "new first"
+        assert await output_of(workspace, "echo 2 >deps/twin; git mv lib lib2 && cat deps/inner/small") == "2"
     assert made(repository)
 
 

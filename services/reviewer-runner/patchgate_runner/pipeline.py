@@ -30,6 +30,7 @@ from patchgate_runner.execution.overlays import TestFiles
 from patchgate_runner.execution.proofs import Prover
 from patchgate_runner.execution.recipes import choose
 from patchgate_runner.execution.remembered import Remembered
+from patchgate_runner.execution.setup.cache import generation
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.tasks import together
 from patchgate_runner.execution.untrusted import confined
@@ -243,7 +244,13 @@ async def _memory(
     if assignment.last_head == change.head or not has_checks:
         return None
     sandbox = site.sandbox
-    machine = (sandbox.name, await sandbox.system(None), sandbox.toolchains, sandbox.settings)
+    machine = (
+        sandbox.name,
+        await sandbox.system(None),
+        sandbox.toolchains,
+        sandbox.settings,
+        generation(site.cache_dir),
+    )
     commits = [(each, await site.gatherer.key(each)) for each in (change.merge_base, change.head)]
     earlier = (assignment.ci_passed, assignment.open_findings, assignment.dismissed_findings)
     left_out = [file.left_out for file in change.files]

@@ -139,3 +139,11 @@ def _sign(test: CaseId, text: str) -> tuple[str, str]:
     """Any two tests can fail an assertion in the same words, so that only counts within one file."""
     where = test.file or test.unit or test.suite if failures.is_assertion(text) else ""
     return where, failures.steadied(failures.error_line(text))
+
+
+def is_new_or_edited(row: Row, sources: Sources) -> bool:
+    """Of a test that passes at the head. One that used to fail counts too."""
+    return row.before != "passed" or (
+        row.new.file in sources.changed_paths
+        and sources.old.with_decorators(row.old) != sources.new.with_decorators(row.new)
+    )

@@ -96,8 +96,13 @@ def _with_cases(run: CheckRun, cases: dict[CaseId, Case]) -> CheckRun:
     )
 
 
+def _fails_unnamed(run: CheckRun) -> bool:
+    return bool(run.exit_code) and not (run.results.having("failed") or run.results.lint)
+
+
 def _keep(entry: Remembered[_Stored], runs: Mapping[str, CheckRun]) -> None:
-    if not any(run.unusable for run in runs.values()):
+    # A failure that names nothing is not repeated, so a passing fault would pass for the commit's own.
+    if not any(run.unusable or _fails_unnamed(run) for run in runs.values()):
         entry.write(
             {name: (_with_cases(run, {}), [*run.results.cases.items()]) for name, run in runs.items()}
         )

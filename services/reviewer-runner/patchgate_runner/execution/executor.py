@@ -3,6 +3,7 @@
 import asyncio
 import io
 import os
+import re
 import shlex
 import tarfile
 import time
@@ -10,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from patchgate_runner.core.checks import CheckRun, CheckSpec
 from patchgate_runner.core.coverage import Watched
@@ -31,6 +33,8 @@ KEPT_OUTPUT_BYTES = 16 * 2**20
 MAX_REPORT_FILES = 1000
 OUT_OF_TIME = "ran out of the time that the review has for it"
 _PATIENCE_S = 120
+# What a program gets when it renames a folder that is in a layer.
+_CANNOT_RENAME = re.compile(r"[Cc]ross-device link|EXDEV|CrossesDevices")
 # A shim stands only in front of a program that is there, since tests look for programs too.
 _INSTALL_PROBES = f"""
 rm -rf {PROBES} && tar -xf - -C / && mkdir {PROBES}/bin || exit
@@ -87,7 +91,11 @@ class Executor(ExitStack):
         key = (target.files, tuple(target.watched.items()), tuple(checks), only, repeat)
         async with self._turns[key]:
             if key not in self._done:
-                self._done[key] = await self._execute(target, checks, only, repeat, shares_build)
+                attempt = partial(self._execute, target, checks, only, repeat, shares_build)
+                runs = await attempt()
+                if any(_CANNOT_RENAME.search(run.output) for run in runs.values() if run.exit_code):
+                    runs = await attempt() if self.workbench.copy_from_now_on() else runs
+                self._done[key] = runs
         return self._done[key]
 
     async def _execute(

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from pydantic import ValidationError
 
 from patchgate_runner.core.checks import CheckSpec
+from patchgate_runner.core.results import CaseId
 from patchgate_runner.core.varied.differences import Observed
 from patchgate_runner.core.varied.edits import Variation
 from patchgate_runner.core.varied.inputs import outside_inputs, surveying
 from patchgate_runner.core.varied.plan import Plan
 from patchgate_runner.core.varied.seeds import PREFIX, Seed, exploring_module
-from patchgate_runner.core.varied.trials import Trial
+from patchgate_runner.core.varied.trials import END, Event, Trial, Turn, turns
 from patchgate_runner.core.varied.values import in_turn
 from patchgate_runner.core.varied.variations import variations
 from patchgate_runner.ecosystems.base import PROBES, probe
@@ -27,7 +28,7 @@ from patchgate_runner.execution.tasks import together
 _FOLDER = f"{PROBES}/varied"
 # Processor time for all variations at one commit, and the most that a run may take on the clock.
 _BUDGET_S, _PATIENCE_S = 3.0, 90
-_MOST_TRIALS, _MOST_CONFIRMED, _REPEATS = 12_000, 32, 2
+_MOST_TRIALS, _MOST_ALONE, _MOST_CONFIRMED, _REPEATS = 12_000, 8, 32, 2
 # What a trial costs beside the test itself: in a fork of its own, and among others.
 _FORK_S, _TRIAL_S = 0.006, 0.0001
 
@@ -52,6 +53,8 @@ class Exploration:
     # Variations that were compared.
     tried: int = 0
     observed: list[Observed] = field(default_factory=list)
+    # How the values of each test change as it is.
+    turns: Mapping[CaseId, frozenset[Turn]] = field(default_factory=dict)
 
 
 class Explorer:
@@ -82,17 +85,28 @@ class Explorer:
         reaching = {n: runs for n, runs in usable.items() if n < len(self._plan.seeds) or runs[0].reached}
         # A table or a pattern that another module uses runs only on import, so no test is seen to reach it.
         usable = reaching or (usable if self._plan.changes_constants else {})
-        wanted = await asyncio.to_thread(self._vary, usable)
+        changed = {
+            n: (old[n, 0][0], runs[0]) for n, runs in usable.items() if old[n, 0][0].digest != runs[0].digest
+        }
+        wanted = await asyncio.to_thread(self._vary, usable, changed)
         base, head = await self._at_both(wanted, "search")
         head = {key: runs for key, runs in head.items() if key in base and base[key][0].is_valid}
-        observed = await self._confirmed(base, head, edited)
-        return Exploration(len({number for number, _ in head}), sum(bool(at) for _, at in head), observed)
+        expected = [each for _, now in changed.values() for each in now.events if each.origin == "accident"]
+        return Exploration(
+            len({number for number, _ in head}),
+            sum(bool(at) for _, at in head),
+            [_with_expected(each, expected) for each in await self._confirmed(base, head, edited)],
+            {self._subjects[n].seed.test: turns(*both) for n, both in changed.items()},
+        )
 
-    def _vary(self, surveyed: Mapping[int, Sequence[Trial]]) -> dict[int, list[int]]:
-        total = sum(self._subjects[number].seed.weight for number in surveyed)
+    def _vary(
+        self, surveyed: Mapping[int, Sequence[Trial]], changed: Collection[int]
+    ) -> dict[int, list[int]]:
+        # Of a test that differs as it is, only a crash would say anything new.
+        weights = {n: self._subjects[n].seed.weight / (3 if n in changed else 1) for n in surveyed}
         for number, runs in surveyed.items():
             subject = self._subjects[number]
-            subject.share = subject.seed.weight / total
+            subject.share = weights[number] / sum(weights.values())
             subject.seconds, subject.isolated = runs[-1].seconds, runs[0].digest != runs[-1].digest
             cost = subject.seconds + (_FORK_S if subject.isolated else _TRIAL_S)
             most = int(min(_BUDGET_S / cost, _MOST_TRIALS) * subject.share) + 4
@@ -173,6 +187,7 @@ class Explorer:
 
     def _planned(self, number: int, some: Sequence[int], purpose: str) -> dict[str, object]:
         subject, searching = self._subjects[number], purpose == "search"
+        earlier = [at for at in some if subject.variations[at].precedes and self._plan.may_keep_state]
         first = {at: n for n, at in reversed(list(enumerate(some)))}
         return {
             "id": number,
@@ -181,11 +196,17 @@ class Explorer:
             "source": subject.seed.source,
             "inputs": outside_inputs(subject.seed.source) if purpose == "survey" else [],
             "trials": [(at, subject.variations[at].edits, first[at] < n) for n, at in enumerate(some)],
-            "isolated": subject.isolated or purpose == "confirm",
+            "alone": list(some if subject.isolated or purpose == "confirm" else earlier[:_MOST_ALONE]),
             "purpose": purpose,
             "limit_s": (0.1 + 10 * subject.seconds) if searching else (1 + 20 * subject.seconds),
             "budget_s": _BUDGET_S * (subject.share if searching else 1),
         }
+
+
+def _with_expected(observed: Observed, expected: Sequence[Event]) -> Observed:
+    met = {(each.text, each.place) for each in observed.head.events if each.origin == "accident"}
+    is_expected = any((each.text, each.place) in met and each.site != END for each in expected)
+    return replace(observed, is_expected=is_expected and bool(observed.variation.changes))
 
 
 def _grouped(keys: Sequence[tuple[int, int]]) -> dict[int, list[int]]:

@@ -79,6 +79,11 @@ class Workbench:
         source = await self._site.gatherer.key(commit)
         return repr((await self._system(), source, self._site.sandbox.settings, self._recipe.services, built))
 
+    def copy_from_now_on(self) -> bool:
+        """Stops the use of layers. False if none was used."""
+        self._layers.are_off = True
+        return self._layers.were_used
+
     def turn(self) -> AbstractAsyncContextManager[None]:
         """For a run that will keep a core busy."""
         return self._site.sandbox.lanes.turn(id(self._site))

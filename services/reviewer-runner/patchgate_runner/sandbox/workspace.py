@@ -31,9 +31,11 @@ _ENVIRONMENT = {
     "RUSTUP_AUTO_INSTALL": "0",
 }
 _READ = '[ -f "$1" ] && exec head -c "$2" <"$1" 2>/dev/null'
-_PACK = (
-    'cd /; for path; do shift; [ -e "$path" ] && set -- "$@" "$path"; done; exec tar -cf - "$@" 2>/dev/null'
-)
+_PACK = """
+cd /
+for path; do shift; if [ -e "$path" ] || [ -L "$path" ]; then set -- "$@" "$path"; fi; done
+exec tar -cf - "$@" 2>/dev/null
+"""
 # Each path gets as much of the input as its size says.
 # A link is replaced, not followed. A plain file keeps its mode.
 _WRITE = """

@@ -11,7 +11,7 @@ from patchgate_contracts.report import Finding, Step
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core import hollow
 from patchgate_runner.core.checks import CheckRun
-from patchgate_runner.core.comparison import Comparison
+from patchgate_runner.core.comparison import Comparison, is_new_or_edited
 from patchgate_runner.core.coverage import Reach
 from patchgate_runner.core.failures import digest
 from patchgate_runner.core.matching import family
@@ -108,13 +108,7 @@ class _Trial:
         # One more set of parameters for an old test is an edit.
         old = {family(row.new) for row in comparison.rows if row.before not in ("absent", "not_run")}
         self.new = {row.new for row in rows if row.before == "absent" and family(row.new) not in old}
-        touched = (row for row in rows if row.new.file in sources.changed_paths or row.before != "passed")
-        self._edited = {
-            row.new
-            for row in touched
-            if row.before != "passed"
-            or sources.old.with_decorators(row.old) != sources.new.with_decorators(row.new)
-        }
+        self._edited = {row.new for row in rows if is_new_or_edited(row, sources)}
         # The test functions that have noticed a mutant.
         self._sound: set[CaseId] = set()
         self.tried = 0

@@ -12,6 +12,7 @@ from patchgate_contracts.report import Finding, Reproduction, Step
 from patchgate_runner.context import ReviewContext
 from patchgate_runner.core.change import FileChange
 from patchgate_runner.core.checks import CheckSpec
+from patchgate_runner.core.comparison import is_new_or_edited
 from patchgate_runner.core.coverage import Reached
 from patchgate_runner.core.proof import disproves
 from patchgate_runner.core.results import CaseId
@@ -56,19 +57,23 @@ async def run(context: ReviewContext) -> StageResult:
     # The search goes on beside the audit, which only its report needs.
     search = None if _tests_fail(await context.found_by("checks")) else await _search(context, files)
     so_far = await context.found_by("checks", "audit")
-    earlier = await _recheck(context, bool(_declarations(so_far, {})))
+    earlier = await _recheck(context, bool(_declarations(so_far, None)))
     if search is None or _tests_fail(so_far):
         return earlier | _skipped("tests fail as they are")
     if isinstance(search, str):
         return earlier | _skipped(search)
-    return earlier | await _judged(context, search, _declarations(so_far, search.reach), earlier.findings)
+    return earlier | await _judged(context, search, _declarations(so_far, search), earlier.findings)
 
 
-def _declarations(so_far: StageResult, reach: Mapping[CaseId, Reached]) -> list[Declaration]:
-    by_name = {str(test): each for test, each in reach.items() if each.lines}
-    is_rewritten = any(each.tests for each in so_far.behaviour_changes)
-    pinning = (Declaration(failure, by_name.get(test)) for test, failure in so_far.pinning_tests.items())
-    return [Declaration()] if is_rewritten else list(pinning)
+def _declarations(so_far: StageResult, search: _Search | None) -> list[Declaration]:
+    if any(each.tests for each in so_far.behaviour_changes):
+        return [Declaration()]
+    reach = {str(test): each for test, each in search.reach.items() if each.lines} if search else {}
+    turns = {str(test): each for test, each in search.explored.turns.items()} if search else {}
+    return [
+        Declaration(failure, reach.get(test), turns.get(test, frozenset()))
+        for test, failure in so_far.pinning_tests.items()
+    ]
 
 
 def _tests_fail(so_far: StageResult) -> bool:
@@ -118,7 +123,10 @@ async def _search(context: ReviewContext, files: Sequence[FileChange]) -> _Searc
     check = max(checks, key=lambda check: shares[check.name])
     reach = {test: each for test, each in reach.items() if each.check == check.name}
     trees = await _trees(context, [file.path for file in files])
-    planned = await asyncio.to_thread(plan, files, trees, await _trees(context, files_to_read(reach)), reach)
+    compared, tests = await suite.compared(), await _trees(context, files_to_read(reach))
+    rows = (row for each in compared.comparisons for row in each.having("passes"))
+    own = await asyncio.to_thread(list, (row.new for row in rows if is_new_or_edited(row, compared.sources)))
+    planned = await asyncio.to_thread(plan, files, trees, tests, reach, own)
     if not (planned.seeds or planned.guesses):
         return "no quick test that can be varied runs the changed lines"
     paths = {
@@ -128,7 +136,7 @@ async def _search(context: ReviewContext, files: Sequence[FileChange]) -> _Searc
     sources = sorted(path for path in paths if path.endswith(".py") and not context.is_test(path))
     edited = {file.path for file in context.change.files}
     explored = await Explorer(suite, check, sources, planned).explore(edited)
-    if not explored.tried:
+    if not (explored.tried or explored.observed):
         return "no variation of a test that runs the changed lines could be run at both commits"
     return _Search(check, explored, await _differences(context, explored, trees), reach, trees)
 

@@ -8,12 +8,9 @@ from dataclasses import dataclass
 from patchgate_runner.core.coverage import Line, Reached
 from patchgate_runner.core.varied.differences import Difference
 from patchgate_runner.core.varied.modules import Function
+from patchgate_runner.core.varied.trials import Turn, turn
 
 _RAISED = re.compile(r"(?!AssertionError|Failed)[\w.]+(?::|$)")
-_OLD_CODE_SAID_NO = re.compile(
-    r"(?:AssertionError: )?(?:assert )?"
-    r"(?:(?:None|False|\w*(?:Error|Failure)\(.*\))(?:$| (?:==|!=|is) )|unexpectedly None)"
-)
 _EXPECTS_AN_EXCEPTION = re.compile(r"DID NOT RAISE|not raised")
 
 
@@ -25,6 +22,8 @@ class Declaration:
     failure: str = ""
     # None where that is not known.
     reached: Reached | None = None
+    # How its own values change, where they were recorded.
+    turns: frozenset[Turn] = frozenset()
 
 
 def is_declared(
@@ -34,6 +33,7 @@ def is_declared(
     function = _function_around(found.place, trees)
     return any(
         _is_of_its_kind(found, each.failure)
+        and not _goes_the_other_way(found, each.turns)
         and (not (function and each.reached) or not function.isdisjoint(each.reached.lines))
         for each in declarations
     )
@@ -45,10 +45,13 @@ def _is_of_its_kind(found: Difference, failure: str) -> bool:
     # A test of a new name, or of an input that used to raise, says nothing of the results that there were.
     if _RAISED.match(failure):
         return False
-    # Nor does one of an input that used to be turned down say that others now are.
-    if found.is_a_loss and _OLD_CODE_SAID_NO.match(failure):
-        return False
     return bool(found.after.origin) or not _EXPECTS_AN_EXCEPTION.search(failure)
+
+
+def _goes_the_other_way(found: Difference, turns: frozenset[Turn]) -> bool:
+    """A test of inputs that are now accepted does not say that others are turned down, nor the reverse."""
+    own = turn(found.before, found.after)
+    return not found.before.origin and len(turns) == 1 and {own, *turns} == {"to yes", "to no"}
 
 
 def _function_around(place: Line | None, trees: Mapping[str, ast.Module]) -> set[Line]:

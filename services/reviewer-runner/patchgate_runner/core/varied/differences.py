@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal
 
@@ -26,6 +26,9 @@ _FORBIDDEN = re.compile(r"\[Errno (1|13|30|101|-3)\]")
 _REFUSES_AN_ITERATOR = re.compile(r"'\w+_iterator'")
 # A tagged merge base has a plain version, so only the head shows this.
 _VERSION_FROM_GIT = re.compile(r"\d\.(?:dev|post)\d+\+|\d[+.-]g[0-9a-f]{7}")
+# For a made-up call. Other exceptions may well come of a senseless input, or of what the sandbox lacks.
+_SLIPS = ("AttributeError", "TypeError", "NameError", "UnboundLocalError")
+_SLIPS_AT_AN_EDGE = ("IndexError", "ZeroDivisionError", "StopIteration")
 # What any edit may change, though nobody relies on it.
 _INCIDENTAL = {
     "where in the code something happened": re.compile(r'\.py(?:", line |:)\d'),
@@ -44,6 +47,8 @@ class Observed:
     # The same test, unvaried.
     plain_base: Trial
     plain_head: Trial
+    # Another test newly expects the exception that it meets, from the same line.
+    is_expected: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -57,10 +62,6 @@ class Difference:
     place: Line | None
     # Why it may be of no account. Then it only informs.
     doubt: str | None
-
-    @property
-    def is_a_loss(self) -> bool:
-        return self.after.says_no and not self.before.says_no
 
 
 def difference(
@@ -85,7 +86,14 @@ def difference(
         kind = "accident"
     else:
         kind = "result"
-    place = after.place if is_added else after.after or observed.head.reached
+    called = (
+        (path, int(line))
+        for path, _, line in (each.rpartition(":") for each in observed.head.calls)
+        if line.isdecimal()
+    )
+    # A default value is made before any test runs.
+    signature = next((each for each in called if each[1] in added.get(each[0], ())), None)
+    place = after.place if is_added else after.after or observed.head.reached or signature
     return Difference(observed, kind, index, before, after, place, _doubt(observed, before, after, trees))
 
 
@@ -107,10 +115,8 @@ def _equal(old: object, new: object) -> bool:
 
 def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, ast.Module]) -> str | None:
     variation = observed.variation
-    if variation.odd:
-        return "the input may not be allowed"
-    if observed.seed.is_made_up and (after.origin != "accident" or "Mock" in after.message + before.text):
-        return "no test shows what inputs it is meant for"
+    if doubt := _doubt_of_the_input(observed, after):
+        return doubt
     if _FORBIDDEN.match(after.message):
         return "the sandbox does not allow what the input asks for"
     for what, sign in _INCIDENTAL.items():
@@ -137,6 +143,25 @@ def _doubt(observed: Observed, before: Event, after: Event, trees: Mapping[str, 
     return "the input's type may not be allowed"
 
 
+def _doubt_of_the_input(observed: Observed, after: Event) -> str | None:
+    if observed.variation.odd:
+        return "the input may not be allowed"
+    if observed.seed.is_made_up and not _is_a_slip(observed, after):
+        return "no test shows what inputs it is meant for"
+    if observed.variation.precedes and not after.origin and not _changes_nothing_at_the_base(observed):
+        return "an earlier call mattered at the merge base too"
+    return "a test of the change expects that" if observed.is_expected else None
+
+
+def _is_a_slip(observed: Observed, after: Event) -> bool:
+    slips = _SLIPS if observed.plain_head.ending else _SLIPS + _SLIPS_AT_AN_EDGE
+    return after.origin == "accident" and after.text in slips and "Mock" not in after.message
+
+
 def _is_only_repacked(observed: Observed) -> bool:
+    return observed.variation.repacks and _changes_nothing_at_the_base(observed)
+
+
+def _changes_nothing_at_the_base(observed: Observed) -> bool:
     varied, plain = observed.base.events, observed.plain_base.events
-    return observed.variation.repacks and len(varied) == len(plain) and all(map(_alike, varied, plain))
+    return len(varied) == len(plain) and all(map(_alike, varied, plain))

@@ -13,6 +13,7 @@ from patchgate_runner.core.varied.signatures import defaults
 
 _MODULE = """\
 import unittest
+from itertools import islice
 from unittest.mock import MagicMock
 
 class TestMadeUp(unittest.TestCase):
@@ -20,10 +21,18 @@ class TestMadeUp(unittest.TestCase):
         from {module} import {name}
         {body}
 """
-_SCALARS = {"str": "'one two'", "bytes": "b'one'", "int": "3", "float": "1.5", "bool": "True"}
+_PLAIN = {
+    "str": "'one two'",
+    "bytes": "b'one'",
+    "int": "3",
+    "float": "1.5",
+    "bool": "True",
+    "list": "[1, 2]",
+    "dict": "{'one': 1}",
+}
 _SEQUENCES = ("list", "sequence", "iterable", "collection")
 # Such a function is private, or goes on until it is stopped.
-_NOT_CALLED = re.compile(r"_|(?:main|cli|run|serve|start|wait|loop|listen|watch)(?:_|$)")
+_NOT_CALLED = re.compile(r"_|(?:main|cli|run|start|loop)$|(?:serve|wait|listen|watch)(?:_|$)|.*forever")
 
 
 def made_up_seeds(path: str, tree: ast.Module, unreached: Collection[int], beside: str) -> Iterator[Seed]:
@@ -50,11 +59,13 @@ def _uses(node: Function | ast.ClassDef, unreached: Collection[int]) -> Iterator
     methods = [each for each in node.body if isinstance(each, Function)]
     maker = next((each for each in methods if each.name == "__init__"), None)
     made = _call(node.name, maker, 1) if maker else None if node.bases else f"{node.name}()"
-    for method in filter(is_changed, methods) if made else ():
-        is_plain = not (method.decorator_list or _NOT_CALLED.match(method.name))
-        if is_plain and (call := _call(f"{made}.{method.name}", method, 1)):
+    for method in filter(is_changed, methods):
+        marks = " ".join(map(ast.unparse, method.decorator_list))
+        owner = node.name if marks in ("staticmethod", "classmethod") else None if marks else made
+        call = owner and _call(f"{owner}.{method.name}", method, marks != "staticmethod")
+        if call and not _NOT_CALLED.match(method.name):
             yield f"{node.name}_{method.name}", f"assert {call}"
-        else:
+        elif made:
             yield node.name, f"assert type({made})"
 
 
@@ -68,13 +79,15 @@ def _call(callee: str, function: Function, bound: int) -> str | None:
     if isinstance(function, ast.AsyncFunctionDef) or not all(each.annotation for each in needed):
         return None
     values = (f"{each.arg}=" * (each in given.kwonlyargs) + _value(each.annotation) for each in needed)
-    return f"{callee}({', '.join(values)})"
+    call = f"{callee}({', '.join(values)})"
+    yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
+    return f"[*islice({call}, 20)]" if yields else call
 
 
 def _value(stated: ast.expr | None) -> str:
     match stated:
-        case ast.Name(name) if name in _SCALARS:
-            return _SCALARS[name]
+        case ast.Name(name) if name in _PLAIN:
+            return _PLAIN[name]
         case ast.BinOp(left, ast.BitOr()):
             return _value(left)
         case ast.Subscript(container, inner):
@@ -84,6 +97,8 @@ def _value(stated: ast.expr | None) -> str:
                 return parts[0]
             if kind in _SEQUENCES:
                 return f"[{parts[0]}, {parts[0]}]"
+            if kind == "tuple":
+                return f"({', '.join(parts if '...' not in ast.unparse(inner) else parts[:1] * 2)},)"
             if kind in ("dict", "mapping"):
                 return f"{{{parts[0]}: {parts[-1]}}}"
     return "MagicMock()"

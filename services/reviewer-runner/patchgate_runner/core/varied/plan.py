@@ -17,7 +17,7 @@ from patchgate_runner.core.varied.recording import callee
 from patchgate_runner.core.varied.seeds import Seed, seed_from
 from patchgate_runner.core.varied.variations import Material
 
-_MOST_SEEDS, _FEWEST_GUESSES, _MOST_EXAMPLES, _MOST_TEST_FILES = 28, 6, 8, 60
+_MOST_SEEDS, _FEWEST_GUESSES, _MOST_EXAMPLES, _MOST_TEST_FILES, _MOST_OWN = 28, 6, 8, 60, 6
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Plan:
     guesses: Sequence[Seed]
     material: Material
     changes_constants: bool
+
+    @property
+    def may_keep_state(self) -> bool:
+        """Outside any object, so that one trial would leave it for the next."""
+        return self.changes_constants or any("cache" in word.lower() for word in self.material.hints.names)
 
 
 def same_code(old: object, new: object) -> bool:
@@ -55,7 +60,10 @@ def plan(
     sources: Mapping[str, ast.Module],
     tests: Mapping[str, ast.Module],
     reach: Mapping[CaseId, Reached],
+    own: Sequence[CaseId],
 ) -> Plan:
+    """`own` are the tests that the change adds or edits. Their values show what it is meant to do."""
+
     def seeds_from(candidates: Iterable[CaseId], most: int) -> list[Seed]:
         return list(islice(filter(None, (seed_from(test, tests[test.file]) for test in candidates)), most))
 
@@ -68,7 +76,8 @@ def plan(
         if f.path in sources and (lines := hints.lines_affected(f, sources[f.path]))
     }
     relevant = choice.relevance(tests, found.names)
-    chosen = choice.ranked(reach, relevant, 2 * _MOST_SEEDS)
+    own = choice.quick({test: reach[test] for test in own if test in reach and reach[test].lines})
+    chosen = list(dict.fromkeys([*own[:_MOST_OWN], *choice.ranked(reach, relevant, 2 * _MOST_SEEDS)]))
     seeds = seeds_from(chosen, _MOST_SEEDS)
     weights = choice.weights([reach[seed.test] for seed in seeds])
     seeds = [replace(seed, weight=weight) for seed, weight in zip(seeds, weights, strict=True)]

@@ -9,7 +9,7 @@ from patchgate_runner.core.stage import VARIED_TESTS
 from patchgate_runner.core.varied.differences import Difference
 from patchgate_runner.core.varied.modules import Function
 from patchgate_runner.core.varied.reproduction import expression_at
-from patchgate_runner.core.varied.trials import Event
+from patchgate_runner.core.varied.trials import Event, turn
 from patchgate_runner.core.wording import excerpt
 
 NAME = "varied tests"
@@ -49,7 +49,7 @@ def by_cause(
         ]
         prefix = ACCIDENT if found.kind == "accident" else "varied-"
         # A fix mostly makes more inputs work, which must not hide the one that no longer does.
-        around += ["lost"] * (found.kind != "accident" and found.is_a_loss)
+        around += ["lost"] * (found.kind != "accident" and turn(found.before, found.after) == "to no")
         groups.setdefault(prefix + digest(path, *around, length=8), []).append(found)
     return groups
 

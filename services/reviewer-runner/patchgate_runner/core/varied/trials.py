@@ -29,6 +29,13 @@ class Event(BaseModel, frozen=True):
     says_no: bool = False
 
 
+Turn = Literal["to yes", "to no", "other"]
+
+
+def turn(before: Event, after: Event) -> Turn:
+    return "other" if before.says_no == after.says_no else "to no" if after.says_no else "to yes"
+
+
 class Trial(BaseModel, frozen=True):
     seed: int
     trial: int
@@ -52,3 +59,11 @@ class Trial(BaseModel, frozen=True):
     def is_valid(self) -> bool:
         """True if the code took the input, or refused it on purpose."""
         return not (self.accident or self.unread) and self.ending not in ("test", "hang")
+
+
+def turns(base: Trial, head: Trial) -> frozenset[Turn]:
+    """None unless both runs recorded at the same places."""
+    if [each.site for each in base.events] != [each.site for each in head.events]:
+        return frozenset()
+    pairs = zip(base.events, head.events, strict=True)
+    return frozenset(turn(old, new) for old, new in pairs if old.text != new.text)

@@ -11,6 +11,7 @@ import re
 import sys
 from contextlib import suppress
 from copy import deepcopy
+from itertools import takewhile
 from json import dumps, load, loads
 from os import _exit, close, fork, kill, pipe, read, times, waitpid, write
 from select import select
@@ -42,9 +43,9 @@ def explore(module: str, arguments: dict[str, Any], names: dict[str, Any]) -> No
 
 def _explore(seed: dict[str, Any], arguments: dict[str, Any], names: dict[str, Any]) -> None:
     waiting, stalls, start = seed["trials"][::-1], 0, times()
-    spent = 0.0
+    spent, alone = 0.0, set(seed["alone"])
     while waiting and stalls < _MOST_STALLS:
-        batch = waiting[-1:] if seed["isolated"] else waiting[::-1]
+        batch = list(takewhile(lambda trial: trial[0] not in alone, reversed(waiting))) or waiting[-1:]
         left = len(waiting) - len(batch)
         for line in _forked(seed, batch, arguments, names):
             record, trial = loads(line), waiting.pop()

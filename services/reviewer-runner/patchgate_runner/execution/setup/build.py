@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -137,9 +137,7 @@ async def pack(workspace: SupervisedWorkspace, modes: Mapping[str, str], into: I
     listing = bytearray()
     await workspace.stream(["/bin/sh", "-c", _SURVEY], listing.extend, timeout_s=_PATIENCE_S, limit=256 * MIB)
     footprint, intact = await asyncio.to_thread(_survey, os.fsdecode(bytes(listing)), modes)
-    await remove(workspace, intact)
-    folders = sorted({folder for path in intact for folder in folders_of(path)}, reverse=True)
-    await workspace.run("xargs -0 rmdir --", stdin=_listed(folders), timeout_s=_PATIENCE_S)
+    await remove_with_folders(workspace, intact)
     await workspace.run("rm -rf .git", timeout_s=_PATIENCE_S)
     if not await workspace.pack([CHECKOUT, HOME], into):
         raise SetupFailed("What setup left could not be stored: it is too large, or a file is unreadable.")
@@ -149,6 +147,13 @@ async def pack(workspace: SupervisedWorkspace, modes: Mapping[str, str], into: I
 async def remove(workspace: SupervisedWorkspace, paths: Iterable[str]) -> None:
     if listed := _listed(paths):
         await workspace.run("xargs -0 rm -f --", stdin=listed, timeout_s=_PATIENCE_S)
+
+
+async def remove_with_folders(workspace: SupervisedWorkspace, paths: Collection[str]) -> None:
+    """With those of their folders that are then empty."""
+    await remove(workspace, paths)
+    if folders := sorted({folder for path in paths for folder in folders_of(path)}, reverse=True):
+        await workspace.run("xargs -0 rmdir --", stdin=_listed(folders), timeout_s=_PATIENCE_S)
 
 
 def _listed(paths: Iterable[str]) -> bytes:

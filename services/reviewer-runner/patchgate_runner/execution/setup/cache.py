@@ -18,6 +18,7 @@ from patchgate_runner.execution.setup.layers import prune_layers
 
 DAY_S = 24 * 3600
 _KEPT_ON_A_SHELF = 4
+_GENERATION = "generation"
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,15 @@ class Shelf:
         return Result(commit, footprint, archive, checksum)
 
 
+def generation(cache_dir: Path) -> str:
+    """Changes when a result is pruned, since the next may install other releases."""
+    file = cache_dir / "setup" / _GENERATION
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), file.open("x"):
+        pass
+    return str(_written(file))
+
+
 def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: int = 10 * 1024**3) -> None:
     """Drops one repository's old results, then the oldest beyond a size. Reviews may be running.
 
@@ -90,6 +100,7 @@ def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: in
             total += archive.stat().st_size
         if total > max_bytes or now - _written(archive) > max_age_s:
             _remove(archive)
+            (cache_dir / "setup" / _GENERATION).unlink(missing_ok=True)
     for path in cache_dir.glob("setup/*/*"):
         if not path.with_suffix(".tar").exists() and now - _written(path) > DAY_S:
             path.unlink(missing_ok=True)

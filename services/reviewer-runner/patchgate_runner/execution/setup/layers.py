@@ -6,15 +6,16 @@ The host makes a layer's two top folders, and a sandbox fills them. So no link i
 import asyncio
 import fcntl
 import os
+import posixpath
 import shutil
 import tempfile
 import zlib
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from patchgate_runner.core.change import CHECKOUT
+from patchgate_runner.core.change import CHECKOUT, folders_of
 from patchgate_runner.core.failures import digest
 from patchgate_runner.execution.locks import locked
 from patchgate_runner.sandbox.launch import LAYERED, Plan, Sandbox
@@ -23,8 +24,9 @@ from patchgate_runner.sandbox.workspace import SupervisedWorkspace, empty_worksp
 
 # A smaller archive is unpacked in less time than a layer takes to mount.
 LEAST_BYTES = 8 * 2**20
+_LARGE_FOLDER_BYTES = 2**20
 _KEPT, _PATIENCE_S = 6, 600
-_SEAL, _REWRITTEN = "seal", "rewritten.tar"
+_SEAL, _REST = "seal", "rest.tar"
 _BOOT = Path("/proc/sys/kernel/random/boot_id")
 # Go makes its folders read-only, and their owner could then not delete them.
 _OPEN_UP = f"find {' '.join(LAYERED)} -type d ! -perm -700 -exec chmod u+rwx {{}} +"
@@ -38,13 +40,21 @@ class Layers(ExitStack):
         self._sandbox, self._folder = sandbox, cache_dir.absolute() / "layers"
         self._known: dict[str, Path | None] = {}
         self._turn = asyncio.Lock()
+        self.are_off = False
+
+    @property
+    def were_used(self) -> bool:
+        return any(self._known.values())
 
     async def of(
-        self, archive: IO[bytes], committed: Collection[str] = (), *, if_small: bool = False
+        self, archive: IO[bytes], made: Collection[str] | None = None, *, if_small: bool = False
     ) -> Path | None:
-        """None where each workspace has to unpack it. It may hold its own version of `committed` files."""
+        """None where each workspace has to unpack it.
+
+        `made` are setup's own paths in the checkout. Only the large folders among them stay in the layer.
+        """
         facts = os.fstat(archive.fileno())
-        if facts.st_size < LEAST_BYTES and not if_small:
+        if self.are_off or (facts.st_size < LEAST_BYTES and not if_small):
             return None
         name = digest(str(archive.name), str(facts.st_mtime_ns), length=32)
         async with self._turn:
@@ -52,14 +62,14 @@ class Layers(ExitStack):
                 self._known[name] = None
                 with suppress(OSError, SandboxLost):  # Such as a full disk. A review can do without.
                     if await self.can_be_mounted():
-                        self._known[name] = await self._held(self._folder / name, archive, committed)
+                        self._known[name] = await self._held(self._folder / name, archive, made)
         return self._known[name]
 
-    async def _held(self, layer: Path, archive: IO[bytes], committed: Collection[str]) -> Path | None:
+    async def _held(self, layer: Path, archive: IO[bytes], made: Collection[str] | None) -> Path | None:
         async with locked(self._folder / "lock"):
             if not await asyncio.to_thread(_is_intact, layer):
                 await asyncio.to_thread(_prune, self._folder, lambda at, each: at >= _KEPT or each == layer)
-                if not await _make(self._sandbox, layer, lambda to: _unpack(archive, committed, layer, to)):
+                if not await _make(self._sandbox, layer, lambda to: _unpack(archive, made, layer, to)):
                     return None
             holder = os.open(layer, os.O_RDONLY)
             self.callback(os.close, holder)
@@ -86,11 +96,11 @@ class Layers(ExitStack):
         return self._sandbox.takes_layers
 
 
-async def restore_rewritten(layer: Path, workspace: SupervisedWorkspace) -> str | None:
-    """The checkout has covered those of the layer's files that are also committed. Gives any complaint."""
-    if not (layer / _REWRITTEN).exists():
+async def unpack_the_rest(layer: Path, workspace: SupervisedWorkspace) -> str | None:
+    """What a layer leaves to be copied over the checkout. Gives any complaint."""
+    if not (layer / _REST).exists():
         return None
-    with (layer / _REWRITTEN).open("rb") as archive:
+    with (layer / _REST).open("rb") as archive:
         return await workspace.unpack(archive, "/")
 
 
@@ -118,15 +128,56 @@ async def _make(
 
 
 async def _unpack(
-    archive: IO[bytes], committed: Collection[str], layer: Path, workspace: SupervisedWorkspace
+    archive: IO[bytes], made: Collection[str] | None, layer: Path, workspace: SupervisedWorkspace
 ) -> bool:
     complaint = await workspace.unpack(archive, "/")
     await workspace.run(_OPEN_UP, timeout_s=_PATIENCE_S)
-    rewritten = [path for path in committed if os.path.lexists(layer / LAYERED[CHECKOUT] / path)]
-    if complaint is not None or not rewritten:
+    rest = [] if made is None else await asyncio.to_thread(_rest, layer, made)
+    if complaint is not None or not rest:
         return complaint is None
-    with (layer / _REWRITTEN).open("wb") as file:
-        return await workspace.pack([f"{CHECKOUT}/{path}" for path in rewritten], file)
+    with (layer / _REST).open("wb") as file:
+        is_packed = await workspace.pack(rest, file)
+    await workspace.write(dict.fromkeys(rest))
+    return is_packed
+
+
+def _rest(layer: Path, made: Collection[str]) -> list[str]:
+    """What would not behave as a copy does: files among the committed ones, and hard links."""
+    rest, waiting = [], [""]
+    above = {folder for path in made for folder in folders_of(path)}
+    large = set()
+    for folder in waiting:
+        for entry in _entries(layer / LAYERED[CHECKOUT] / folder):
+            path, is_folder = posixpath.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            if is_folder and path in made and sum(f.st_size for _, f in _files(entry)) > _LARGE_FOLDER_BYTES:
+                large.add(path)
+            elif is_folder and path in above:
+                waiting.append(path)
+            rest.append(path)
+    kept = {"", *large, *(folder for path in large for folder in folders_of(path))}
+    outermost = [path for path in rest if path not in kept and posixpath.dirname(path) in kept]
+    linked = (
+        f"{top}/{os.path.relpath(path, layer / name)}"
+        for top, name in LAYERED.items()
+        for path, facts in _files(layer / name)
+        if facts.st_nlink > 1
+    )
+    return [*(f"{CHECKOUT}/{path}" for path in outermost), *linked]
+
+
+def _entries(folder: os.PathLike[str]) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return list(entries)
+
+
+def _files(top: os.PathLike[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """All but folders. No link is followed."""
+    waiting = [top]
+    for entry in (entry for folder in waiting for entry in _entries(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            waiting.append(entry)
+        else:
+            yield entry.path, entry.stat(follow_symlinks=False)
 
 
 def _is_intact(layer: Path) -> bool:
@@ -136,17 +187,10 @@ def _is_intact(layer: Path) -> bool:
 
 
 def _fingerprint(layer: Path) -> str:
-    """Of every file's name, size and time. A layer is not flushed to the disk, so it lasts until a reboot."""
-    total, waiting = 0, [str(layer)]
-    for folder in waiting:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    waiting.append(entry.path)
-                elif folder != waiting[0] or entry.name != _SEAL:
-                    facts = entry.stat(follow_symlinks=False)
-                    total += zlib.crc32(os.fsencode(f"{entry.path} {facts.st_size} {facts.st_mtime_ns}"))
-    return f"{total} {len(waiting)} {_BOOT.read_text()}"
+    """A layer is not flushed to the disk, so it is trusted only until a reboot."""
+    seal = str(layer / _SEAL)
+    facts = (f"{path} {f.st_size} {f.st_mtime_ns} {f.st_mode}" for path, f in _files(layer) if path != seal)
+    return f"{sum(zlib.crc32(os.fsencode(each)) for each in facts)} {_BOOT.read_text()}"
 
 
 def _prune(folder: Path, is_unwanted: Callable[[int, Path], bool]) -> None:

@@ -9,12 +9,12 @@ from typing import IO
 
 from patchgate_runner.core.projects import Recipe
 from patchgate_runner.execution.checkout import write_as_checked_out
-from patchgate_runner.execution.setup.build import pack, remove, run_offline, run_setup, tools
+from patchgate_runner.execution.setup.build import pack, remove_with_folders, run_offline, run_setup, tools
 from patchgate_runner.execution.setup.cache import Result, Shelf
 from patchgate_runner.execution.setup.environment import PROXY_PORT, network_for_setup
 from patchgate_runner.execution.setup.footprint import Footprint
 from patchgate_runner.execution.setup.known_hosts import KnownHosts
-from patchgate_runner.execution.setup.layers import Layers, restore_rewritten
+from patchgate_runner.execution.setup.layers import Layers, unpack_the_rest
 from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.sandbox.launch import Connect
@@ -95,16 +95,17 @@ class Preparation:
     async def layer(self, commit: str, layers: Layers, *, under: Path | None) -> Path | None:
         """After `prepare`. Under another layer, even a small result has to be one."""
         result = self._results[commit]
-        return await layers.of(self._archives[result.archive], result.footprint.read, if_small=bool(under))
+        made = result.footprint.made - result.footprint.deleted
+        return await layers.of(self._archives[result.archive], made, if_small=bool(under))
 
     async def apply(self, commit: str, workspace: SupervisedWorkspace, layer: Path | None = None) -> None:
         """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
         result = self._results[commit]
         archive = self._archives[result.archive]
-        complaint = await (restore_rewritten(layer, workspace) if layer else workspace.unpack(archive, "/"))
+        await remove_with_folders(workspace, result.footprint.deleted)
+        complaint = await (unpack_the_rest(layer, workspace) if layer else workspace.unpack(archive, "/"))
         if complaint is not None:
             raise SetupFailed(f"What setup left could not be put in place: {complaint}")
-        await remove(workspace, result.footprint.deleted)
 
     async def _result(self, commit: str) -> Result:
         if commit in self._failures:
