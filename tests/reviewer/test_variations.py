@@ -31,7 +31,8 @@ def seed(source, suite=""):
 
 def varied(source, inputs=None, others=""):
     found = seed(source)
-    material = Material(Hints([50], ["%"]), hints.arguments_in([ast.parse(others)], {"f"}))
+    trees = [ast.parse(others)]
+    material = Material(Hints([50], ["%"]), hints.arguments_in(trees, {"f"}), hints.imports_in(trees))
     every = variations(found.source, inputs or {}, material, 5000)
     return found, {each.applied(found.source): each for each in every}
 
@@ -69,6 +70,10 @@ def test_a_seed_keeps_only_what_its_test_needs():
             "with pytest.raises(E) as e: del f[1]\n    assert e.value",
             "with _varied.raising(1):\n        del f[1]",
         ),
+        (
+            "try: del f[1]\n    except E as e: assert e.text\n    else: assert False",
+            "with _varied.raising(1):\n        del f[1]",
+        ),
         ("m.assert_called_once()", "pass"),
         ("if not f(1): self.fail()", "_varied.seen(1, f(1))"),
     ],
@@ -79,7 +84,7 @@ def test_assertions_record_and_no_longer_judge(body, recorded):
 
 def test_inputs_are_varied_and_expected_values_are_not():
     source = "def test_it(n):\n    want = 'wänt'\n    assert f('é 12', [1, -2], n, key=True) == want"
-    _, texts = varied(source, {"n": ["[7]"]}, "f(sep=',')\nf(sep=unknown)")
+    _, texts = varied(source, {"n": ["[7]"]}, "from a import B\nf(sep=',')\nf(sep=unknown)\nf(sep=B)")
 
     for wanted in (
         "f('é 50',",
@@ -90,6 +95,7 @@ def test_inputs_are_varied_and_expected_values_are_not():
         "key=False",
         "sep=','",
         "n = [49]",
+        "from a import B",
     ):
         assert any(wanted in text for text in texts), wanted
     assert all("want = 'wänt'" in text and "unknown" not in text for text in texts)

@@ -67,6 +67,9 @@ class Text:
         old = self.source[start:end]
         return [Variation((Edit(start, end, new),), ((old, new),), odd) for new, odd in options if new != old]
 
+    def at_the_top(self, statement: str) -> Edit:
+        return Edit(self._starts[1], self._starts[1], f"    {statement}\n")
+
     def preceded(self, call: ast.Call, argument: ast.expr | None = None, value: str = "") -> Variation:
         """By the same call, in which one argument may have another value."""
         start, end = self.span(call)

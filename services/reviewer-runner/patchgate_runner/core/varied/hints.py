@@ -98,6 +98,16 @@ def arguments_in(tests: Iterable[ast.Module], callees: Collection[str]) -> dict[
     return {key: [nodes[text] for text, _ in texts.most_common()] for key, texts in counts.items()}
 
 
+def imports_in(tests: Iterable[ast.Module]) -> dict[str, str]:
+    return {
+        each.asname or each.name: ast.unparse(ast.ImportFrom(node.module, [each], 0))
+        for tree in tests
+        for node in tree.body
+        if isinstance(node, ast.ImportFrom) and not node.level
+        for each in node.names
+    }
+
+
 def arguments_of(call: ast.Call) -> Iterator[tuple[str | int, ast.expr]]:
     yield from ((at, each) for at, each in enumerate(call.args) if not isinstance(each, ast.Starred))
     yield from ((each.arg, each.value) for each in call.keywords if each.arg)

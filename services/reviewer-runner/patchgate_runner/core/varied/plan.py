@@ -110,4 +110,5 @@ def plan(
         callee(node) for seed in (*seeds, *guesses) for node in ast.walk(syntax.parse(seed.source))
     } - {""}
     arguments = hints.beside_defaults(sources.values()) | hints.arguments_in(tests.values(), callees)
-    return Plan(watched, seeds, guesses, Material(found, arguments), bool(with_constants))
+    material = Material(found, arguments, hints.imports_in(tests.values()))
+    return Plan(watched, seeds, guesses, material, bool(with_constants))

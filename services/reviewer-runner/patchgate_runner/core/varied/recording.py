@@ -57,7 +57,20 @@ def _asserts(node: ast.AST) -> bool:
 
 
 def _only_fails(node: ast.stmt) -> bool:
-    return callee(getattr(node, "value", node)) == "fail"
+    is_false = isinstance(node, ast.Assert) and getattr(node.test, "value", None) is False
+    return is_false or callee(getattr(node, "value", node)) == "fail"
+
+
+def _in_short(node: ast.stmt) -> ast.stmt:
+    """An `assert` or a `with raises`, for a statement that spells one out."""
+    if isinstance(node, ast.If) and not node.orelse and _only_fails(node.body[0]):
+        return ast.Assert(node.test)
+    if isinstance(node, ast.Try) and not node.finalbody and _only_fails((node.orelse or node.body)[-1]):
+        handling = (each for handler in node.handlers for each in handler.body)
+        if all(isinstance(each, ast.Assert | ast.Pass | ast.Expr) for each in handling):
+            raises = ast.withitem(ast.Call(ast.Name("raises"), [], []))
+            return ast.With([raises], [each for each in node.body if not _only_fails(each)])
+    return node
 
 
 def _lent(test: Function) -> list[str]:
@@ -83,13 +96,11 @@ class _Recorder:
         return ast.Call(function, [ast.Constant(self._sites), *value], [])
 
     def block(self, body: Sequence[ast.stmt], *, outermost: bool) -> list[ast.stmt]:
-        return [new for old in body for new in self._statement(old, outermost)] or [ast.Pass()]
+        return [new for old in body for new in self._statement(_in_short(old), outermost)] or [ast.Pass()]
 
     def _statement(self, node: ast.stmt, outermost: bool) -> Iterator[ast.stmt]:
         if isinstance(node, ast.With | ast.AsyncWith):
             yield from self._with(node, outermost)
-        elif isinstance(node, ast.If) and not node.orelse and _only_fails(node.body[0]):
-            yield from self._statement(ast.Assert(node.test), outermost)
         elif hasattr(node, "body"):
             inner = outermost and not isinstance(node, Function | ast.ClassDef)
             for part in (node, *getattr(node, "handlers", ())):

@@ -1,6 +1,7 @@
 """Groups differences by their cause, and words them as findings and listed changes."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from patchgate_contracts.report import Finding, ListedChange, Reproduction
@@ -10,6 +11,7 @@ from patchgate_runner.core.varied.differences import Difference
 from patchgate_runner.core.varied.modules import Function
 from patchgate_runner.core.varied.reproduction import expression_at
 from patchgate_runner.core.varied.trials import Event, turn
+from patchgate_runner.core.varied.values import in_turn
 from patchgate_runner.core.wording import excerpt
 
 NAME = "varied tests"
@@ -56,7 +58,11 @@ def by_cause(
 
 def finding(key: str, found: Difference, reproduction: Reproduction, alike: Sequence[Difference]) -> Finding:
     """`alike` have the same cause. A few are named, since the first may be the one that was meant."""
-    named = dict.fromkeys(_how(each, briefly=True) for each in (found, *alike))
+    # Those with other results come first, since they say more.
+    by_result = defaultdict(list)
+    for each in (found, *alike):
+        by_result[each.after.text].append(each)
+    named = dict.fromkeys(_how(each, briefly=True) for each in in_turn(by_result.values()))
     more = list(named)[1 : 1 + _MOST_ALIKE]
     also = f"\nIt also differs {', '.join(more)}." if more else ""
     before, after = _results(found, 600)

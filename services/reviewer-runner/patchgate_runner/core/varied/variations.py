@@ -4,7 +4,7 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from random import Random
 
@@ -41,6 +41,8 @@ Inputs = Mapping[str, Sequence[str]]
 class Material:
     hints: Hints
     arguments: Mapping[Argument, Sequence[ast.expr]]
+    # The statement with which some test imports each name.
+    imports: Mapping[str, str] = field(default_factory=dict)
 
 
 def variations(source: str, inputs: Inputs, material: Material, most: int) -> list[Variation]:
@@ -136,12 +138,17 @@ def _of_a_call(call: ast.Call, text: Text, material: Material, known: set[str]) 
     comma = ", " if call.args or call.keywords else ""
     added = []
     for (function, key), values in material.arguments.items():
-        usable = [ast.unparse(each) for each in values if names_in(each) <= known] if function == name else []
-        if key in given:
+        if function == name and key in given:
+            usable = [ast.unparse(each) for each in values if names_in(each) <= known]
             yield text.replacing(given[key], map(Other, usable[:_MOST_BORROWED]))
-        elif isinstance(key, str):
-            keywords = [f"{key}={each}" for each in usable[:_MOST_BORROWED_KEYWORDS]]
-            some = [Variation((Edit(end, end, comma + each),), (("", each),)) for each in keywords]
+        elif function == name and isinstance(key, str):
+            some = [
+                Variation((*imports, Edit(end, end, comma + keyword)), (("", keyword),))
+                for each in values
+                if (missing := names_in(each) - known) <= material.imports.keys()
+                for imports in [[text.at_the_top(material.imports[one]) for one in sorted(missing)]]
+                for keyword in [f"{key}={ast.unparse(each)}"]
+            ][:_MOST_BORROWED_KEYWORDS]
             # A keyword that the change mentions gets a turn of its own.
             yield some if key in material.hints.names else []
             added.append(some)
@@ -163,9 +170,8 @@ def _from_outside(
     function: Function, text: Text, inputs: Inputs, material: Material
 ) -> Iterator[list[Variation]]:
     """A parameter gets its new value in a line at the top of the test."""
-    top = text.source.index("\n") + 1
     for name in (name for name in inputs if not name.isdecimal()):
-        yield from _within(inputs[name][0], material.hints, Edit(top, top, f"    {name} = {{}}\n"))
+        yield from _within(inputs[name][0], material.hints, text.at_the_top(f"{name} = {{}}"))
 
 
 def _by_value(
