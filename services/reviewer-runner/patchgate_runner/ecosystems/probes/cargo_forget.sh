@@ -3,4 +3,7 @@
 own=$(cargo metadata --offline --format-version 1 --all-features |
     grep -oE '"(id|manifest_path)":"[^"]*"' | grep -B1 '^"manifest_path":"/src/' | grep '^"id"' | cut -d'"' -f4)
 set -- $(printf '%s\n' "$own" | sort -u | sed 's/^/--package=/')
-[ -n "$own" ] && cargo clean --offline "$@" && cargo clean --offline --release "$@"
+# The compiler's own cache goes by what files hold, so it can stay.
+mv target/debug/incremental target/incremental 2>/dev/null
+[ -n "$own" ] && cargo clean --offline "$@" && cargo clean --offline --release "$@" || exit
+[ ! -d target/incremental ] || mv target/incremental target/debug/
