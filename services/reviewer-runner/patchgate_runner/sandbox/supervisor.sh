@@ -7,7 +7,7 @@ nl='
 '
 
 # A shell has its background jobs ignore Ctrl-C, which test suites notice.
-env --default-signal true && launcher='env --default-signal' || launcher=env
+env --default-signal >/dev/null && launcher='env --default-signal' || launcher=env
 
 say() { printf '%s %s\n' "$mark" "$*"; }
 
