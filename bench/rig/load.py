@@ -29,7 +29,6 @@ def module(name, edit=0):
 
 FILES = {f"shop/{name}.py": module(name) for name in MODULES} | {"README.md": "# Shop\n"}
 FINDING = scripts.finding("shop/cart.py", 18, "The step is not checked", severity="medium")
-# Reading a file has the runner start a sandbox and check the commit out, which it would otherwise skip.
 READ_THEN_REVIEW = (scripts.call("read_file", path="shop/cart.py"), scripts.review(FINDING))
 
 
