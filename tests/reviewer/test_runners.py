@@ -163,7 +163,7 @@ async def test_a_test_that_pins_new_behaviour_is_listed_and_holds(tmp_path, proj
     pinned = project.suite(project.testing("adds_up", "total", 6), project.count)
     report = await review_of(tmp_path, project.base, project.broken | pinned)
 
-    [change] = report.behaviour_changes
+    [change] = [each for each in report.behaviour_changes if not each.informs]
     assert (outcome(report), report.findings, change.path) == ("held", [], project.code_path)
     assert change.before == "Passes." and change.after.startswith("Fails: ") and "adds_up" in report.held[0]
 
