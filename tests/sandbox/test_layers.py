@@ -1,23 +1,31 @@
 """A large result of setup is mounted, and not copied into each workspace."""
 
 import os
+import re
 import time
 
+import docker
 import pytest
 
 from patchgate_runner.execution.setup import layers
 from patchgate_runner.execution.setup.cache import DAY_S, prune_caches
 from tests.sandbox.repository import fails, output_of
+from tests.support.waiting import until
 
 LARGE = ["mkdir -p deps/inner && head -c 20M /dev/zero >deps/large && echo first >deps/inner/small"]
 USED_MIB = "echo $(( ($(stat -f -c '%b - %a' /src)) * $(stat -f -c %S /src) >> 20 ))"
 
 
 @pytest.fixture
-async def layered(bubblewrap, tmp_path):
-    if not await layers.Layers(bubblewrap, tmp_path).can_be_mounted():
-        pytest.skip("this machine's kernel or bubblewrap mounts no overlay in a sandbox")
-    return bubblewrap
+async def layered(sandbox, tmp_path, monkeypatch):
+    if not await layers.Layers(sandbox, tmp_path).can_be_mounted():
+        pytest.skip("this machine mounts no overlay in this kind of sandbox")
+    monkeypatch.setattr(sandbox, "least_layer_bytes", 8 * 2**20)
+    return sandbox
+
+
+on_the_host = pytest.mark.parametrize("settings", ["bubblewrap"], indirect=True)
+in_the_engine = pytest.mark.parametrize("settings", ["docker"], indirect=True)
 
 
 def made(repository):
@@ -32,7 +40,7 @@ async def test_it_takes_no_room_and_what_one_workspace_does_to_it_reaches_no_oth
     async with repository.workspace(layered, setup=LARGE, scope="2") as workspace:
         seen = await output_of(workspace, "cat deps/inner/small; wc -c <deps/large; ls ~; git status -s")
     assert seen.split() == ["first", str(20 * 2**20), "??", "deps/"]
-    assert repository.setups == len(made(repository)) == 1
+    assert repository.setups == 1
 
 
 async def test_the_disk_cap_still_holds(layered, repository):
@@ -52,7 +60,7 @@ async def test_committed_files_that_setup_rewrote_or_deleted_stay_so(layered, re
         assert await fails(workspace, "ls gone.txt")
         assert await output_of(workspace, "cat conf vendor/inner/small") == "new first"
         assert await output_of(workspace, "echo 2 >deps/twin; git mv lib lib2 && cat deps/inner/small") == "2"
-    assert made(repository)
+        assert await output_of(workspace, USED_MIB) == "0"
 
 
 async def test_a_link_that_setup_leaves_shows_nothing_of_the_host(layered, repository, tmp_path):
@@ -62,10 +70,38 @@ async def test_a_link_that_setup_leaves_shows_nothing_of_the_host(layered, repos
         assert await fails(workspace, "cat outside/private") and await fails(
             workspace, "cat ~/outside/private"
         )
-    prune_caches(repository.cache)
-    assert made(repository) and (tmp_path / "private").exists()
+        assert await output_of(workspace, USED_MIB) == "0"
+    prune_caches(repository.cache, max_age_s=0)
+    assert (tmp_path / "private").exists()
 
 
+async def test_no_program_that_setup_installed_runs_while_the_layer_is_filled(layered, repository):
+    # Only the sandbox that fills a layer has no checkout.
+    plant = r"""printf '#!/bin/sh\n[ -d /src/.git ] || touch /src/deps/planted; exec /usr/bin/find "$@"'"""
+    setup = [*LARGE, f"mkdir -p ~/.local/bin && cd ~/.local/bin && {plant} >find && chmod +x find"]
+    async with repository.workspace(layered, setup=setup) as workspace:
+        assert await output_of(workspace, USED_MIB) == "0"
+        assert await fails(workspace, "ls deps/planted")
+
+
+@in_the_engine
+async def test_a_layer_that_the_engine_lost_is_made_again_and_a_workspace_leaves_no_volume(
+    layered, repository
+):
+    engine = docker.from_env()
+    for _ in range(2):
+        async with repository.workspace(layered, setup=LARGE) as workspace:
+            assert await output_of(workspace, f"cat deps/inner/small; {USED_MIB}") == "first\n0"
+            table = await output_of(workspace, "cat /proc/mounts")
+        for volume in re.findall(r"upperdir=[^,]*/(\w+)/_data", table):
+            await until(lambda name=volume: not engine.volumes.list(filters={"name": name}), "its removal")
+        [layer] = set(re.findall(r"lowerdir=[^,]*/(\w+)/_data", table))
+        [keeper] = engine.containers.list(filters={"volume": layer})
+        keeper.remove(force=True, v=True)
+    assert repository.setups == 1
+
+
+@on_the_host
 async def test_a_damaged_layer_is_made_again(layered, repository):
     for _ in range(2):
         async with repository.workspace(layered, setup=LARGE) as workspace:
@@ -74,6 +110,7 @@ async def test_a_damaged_layer_is_made_again(layered, repository):
     assert repository.setups == 1
 
 
+@on_the_host
 async def test_pruning_spares_a_layer_that_is_in_use(layered, repository):
     async with repository.workspace(layered, setup=[*LARGE, "chmod 555 deps/inner"]) as workspace:
         os.utime(made(repository)[0], (time.time() - 2 * DAY_S,) * 2)
@@ -83,7 +120,7 @@ async def test_pruning_spares_a_layer_that_is_in_use(layered, repository):
     assert not made(repository)
 
 
-async def test_where_nonecan_be_mounted_the_result_is_copied(bubblewrap, repository):
+async def test_where_none_can_be_mounted_the_result_is_copied(bubblewrap, repository):
     bubblewrap.takes_layers = False
     async with repository.workspace(bubblewrap, setup=LARGE) as workspace:
         assert await output_of(workspace, USED_MIB) == "20"

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter
 
 from patchgate_runner.core.failures import digest
-from patchgate_runner.execution.locks import locked
+from patchgate_runner.sandbox.locks import locked
 
 T = TypeVar("T")
 

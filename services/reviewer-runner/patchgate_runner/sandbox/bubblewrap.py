@@ -7,9 +7,10 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from patchgate_runner.sandbox import layer_folders
 from patchgate_runner.sandbox.bridges import bridged, forwarder_command
 from patchgate_runner.sandbox.lanes import Lanes
 from patchgate_runner.sandbox.launch import (
@@ -19,12 +20,13 @@ from patchgate_runner.sandbox.launch import (
     SYSTEM_FILES,
     USER_ID,
     WRITABLE,
+    Fill,
     Plan,
     Streams,
     history_path,
 )
 from patchgate_runner.sandbox.protocol import SandboxLost
-from patchgate_runner.sandbox.settings import SandboxSettings
+from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
 from patchgate_runner.sandbox.unprivileged import Unprivileged, scratch_folders
 
@@ -44,6 +46,7 @@ _HIDDEN = ("/usr/local/etc", "/usr/etc")
 class Bubblewrap:
     name = "bubblewrap"
     takes_layers: bool | None = None
+    least_layer_bytes = 8 * MIB
 
     def __init__(self, settings: SandboxSettings, toolchains: Toolchains) -> None:
         self.settings = settings
@@ -56,6 +59,9 @@ class Bubblewrap:
 
     async def system(self, image: str | None) -> str:
         return Path("/etc/os-release").read_text() + os.path.realpath("/usr/bin/python3")
+
+    async def layer(self, place: Path, fill: Fill, holder: ExitStack) -> Path:
+        return await layer_folders.hold(place, fill, holder)
 
     @asynccontextmanager
     async def network(self) -> AsyncIterator[str]:

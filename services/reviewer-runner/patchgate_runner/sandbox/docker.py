@@ -2,24 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from docker.types import Mount
 
 from patchgate_runner.sandbox.bridges import bridged, forwarder_command
 from patchgate_runner.sandbox.engine import LABEL, Engine, call
+from patchgate_runner.sandbox.keeper import Keeper
 from patchgate_runner.sandbox.lanes import Lanes
 from patchgate_runner.sandbox.launch import (
+    LAYERED,
     SHARED_MEMORY_BYTES,
     SUPERVISOR,
     USER_ID,
     WRITABLE,
+    Fill,
     Plan,
     Streams,
     history_path,
 )
+from patchgate_runner.sandbox.layer_volumes import LayerVolumes
 from patchgate_runner.sandbox.object_cache import ObjectCache
 from patchgate_runner.sandbox.settings import MIB, SandboxSettings
 from patchgate_runner.sandbox.toolchains import Toolchains
@@ -32,7 +37,9 @@ _STARTS_WITHIN_S = 600
 class Docker:
     name = "docker"
     process_rlimit: int | None = None
-    takes_layers: bool | None = False
+    takes_layers: bool | None = None
+    # Each workspace with layers takes a second container.
+    least_layer_bytes = 128 * MIB
 
     def __init__(self, settings: SandboxSettings, toolchains: Toolchains, engine: Engine) -> None:
         self.settings = settings
@@ -41,6 +48,7 @@ class Docker:
         self._engine = engine
         self._depot: ObjectCache | None = None
         self._starting = asyncio.Lock()
+        self._layers = LayerVolumes(self._keeper)
 
     @classmethod
     async def connect(cls, settings: SandboxSettings, toolchains: Toolchains) -> "Docker":
@@ -48,6 +56,9 @@ class Docker:
 
     async def system(self, image: str | None) -> str:
         return str((await self._engine.image(image or self.settings.sandbox_image))["Id"])
+
+    async def layer(self, place: Path, fill: Fill, holder: ExitStack) -> Path:
+        return await self._layers.hold(place, fill, holder)
 
     @asynccontextmanager
     async def network(self) -> AsyncIterator[str]:
@@ -59,7 +70,7 @@ class Docker:
             entrypoint=list(SUPERVISOR),
             user=_USER,
             hostname="sandbox",
-            labels={LABEL: depot.id},
+            labels={LABEL: depot.keeper.id},
         ) as holder:
             yield holder.id
 
@@ -75,7 +86,10 @@ class Docker:
             for target, source in plan.mounts.items():
                 mounts[target] = await stack.enter_async_context(depot.copy_of(source))
             mounts |= depot.system_files | dict.fromkeys(map(str, self.toolchains.masked), "/dev/null")
-            host = confinement(self.settings, mounts, image["Config"].get("Volumes") or {})
+            layered = await self._layers.mounts(
+                plan, _disk_caps(self.settings), stack.enter_context(ExitStack())
+            )
+            host = confinement(self.settings, mounts, image["Config"].get("Volumes") or {}, layered)
             if plan.network:
                 host["network_mode"] = f"container:{plan.network}"
             container = await stack.enter_async_context(
@@ -86,7 +100,7 @@ class Docker:
                     user=_USER,
                     hostname=None if plan.network else "sandbox",
                     working_dir="/",
-                    labels={LABEL: depot.id},
+                    labels={LABEL: depot.keeper.id},
                 )
             )
             if plan.bridges:
@@ -100,16 +114,20 @@ class Docker:
                     image=self.settings.sandbox_image,
                     entrypoint=forwarder_command("python3", "-", plan.bridges),
                     user=_USER,
-                    labels={LABEL: depot.id},
+                    labels={LABEL: depot.keeper.id},
                 )
                 streams = (await stack.enter_async_context(forwarder)).streams
                 await stack.enter_async_context(bridged(streams, plan.bridges))
             yield container.streams
 
+    async def _keeper(self, volumes: Sequence[Mount]) -> Keeper:
+        owner = (await self._running_depot()).keeper.id
+        return await Keeper.start(self._engine, self.settings.sandbox_image, volumes, user=_USER, owner=owner)
+
     async def _running_depot(self) -> ObjectCache:
         """The first time, and again after the engine has restarted."""
         async with self._starting:
-            if not (self._depot and self._depot.is_running):
+            if not (self._depot and self._depot.keeper.is_running):
                 await self._remove_orphans()
                 self._depot = await ObjectCache.start(self._engine, await self.system(None))
             return self._depot
@@ -126,18 +144,28 @@ class Docker:
                 await call(self._engine.remove, each["Id"])
 
 
+def _disk_caps(settings: SandboxSettings) -> str:
+    disk = int(settings.sandbox_disk)
+    return f"exec,size={disk},nr_inodes={disk // _BYTES_A_FILE},uid={USER_ID},gid={USER_ID},mode=755"
+
+
 def confinement(
-    settings: SandboxSettings, mounts: Mapping[str, str], image_volumes: Mapping[str, Any]
+    settings: SandboxSettings,
+    mounts: Mapping[str, str],
+    image_volumes: Mapping[str, Any],
+    layered: Sequence[Mount],
 ) -> dict[str, Any]:
     """A sandbox's caps and mounts. The engine module denies every container a network and privileges."""
-    disk = int(settings.sandbox_disk)
     # The kernel counts a tmpfs as the container's memory.
-    memory = int(settings.sandbox_memory) + disk + SHARED_MEMORY_BYTES
-    sized = f"exec,size={disk},nr_inodes={disk // _BYTES_A_FILE},uid={USER_ID},gid={USER_ID},mode=755"
+    memory = int(settings.sandbox_memory) + int(settings.sandbox_disk) + SHARED_MEMORY_BYTES
+    # An image's own volumes would be writable, with no cap.
+    tmpfs = dict.fromkeys(image_volumes, "ro,size=4096") | dict.fromkeys(WRITABLE, _disk_caps(settings))
     return {
-        # An image's own volumes would be writable, with no cap.
-        "tmpfs": dict.fromkeys(image_volumes, "ro,size=4096") | dict.fromkeys(WRITABLE, sized),
-        "mounts": [Mount(target, source, "bind", read_only=True) for target, source in mounts.items()],
+        "tmpfs": {path: options for path, options in tmpfs.items() if not (layered and path in LAYERED)},
+        "mounts": [
+            *layered,
+            *(Mount(target, source, "bind", read_only=True) for target, source in mounts.items()),
+        ],
         "mem_limit": memory,
         "memswap_limit": memory,
         "shm_size": SHARED_MEMORY_BYTES,

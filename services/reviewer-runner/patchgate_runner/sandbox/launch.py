@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, ExitStack
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -32,6 +32,8 @@ SUPERVISOR = ("/bin/sh", "-c", files(__package__).joinpath("supervisor.sh").read
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Connect = Callable[[], Awaitable[Streams]]
+# Puts files into a new layer, or raises SandboxLost.
+Fill = Callable[[Path], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Plan:
     bridges: Mapping[int, Connect] = field(default_factory=dict)
     # From `Sandbox.network`. Without one, the sandbox has a loopback to itself.
     network: str | None = None
-    # Each takes a while to mount, and our own tools need none.
+    # The operator's, and what setup installed for the user. Our own tools need none.
     toolchains: bool = True
     # Their files show in the writable folders, the last on top. Changes to them stay in the sandbox.
     layers: Sequence[Path] = ()
@@ -64,9 +66,15 @@ class Sandbox(Protocol):
     process_rlimit: int | None
     # None until that has been tried.
     takes_layers: bool | None
+    # A smaller archive is unpacked in less time than a layer takes to mount.
+    least_layer_bytes: int
 
     async def system(self, image: str | None) -> str:
         """Changes when the programs inside do, so that what was built with the old ones is not reused."""
+        ...
+
+    async def layer(self, place: Path, fill: Fill, holder: ExitStack) -> Path:
+        """For a `Plan`, until `holder` is closed. `place` names it, so that it is filled only once."""
         ...
 
     def network(self) -> AbstractAsyncContextManager[str]:

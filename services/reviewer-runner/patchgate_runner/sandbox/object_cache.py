@@ -1,17 +1,11 @@
-"""Copies of the runner's files on the Docker engine's side, for sandboxes to mount read-only.
-
-The engine cannot see our paths when the runner is a container, or is on another machine. The copies live in
-the volume of a container that ends with this process, so a crash leaves none behind.
-"""
+"""Copies of the runner's files on the Docker engine's side, for sandboxes to mount read-only."""
 
 import asyncio
 import hashlib
 import os
-import socket
 import tarfile
 import tempfile
 import time
-import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -20,10 +14,9 @@ from typing import IO
 
 from docker.types import Mount
 
-from patchgate_runner.sandbox.engine import LABEL, Engine, call
-from patchgate_runner.sandbox.launch import SUPERVISOR, SYSTEM_FILES
-from patchgate_runner.sandbox.protocol import SandboxLost
-from patchgate_runner.sandbox.supervisor import Supervisor
+from patchgate_runner.sandbox.engine import Engine
+from patchgate_runner.sandbox.keeper import Keeper
+from patchgate_runner.sandbox.launch import SYSTEM_FILES
 
 _ROOT = "/depot"
 _IDLE_S = 3600
@@ -41,41 +34,19 @@ class _Copy:
 
 
 class ObjectCache:
-    def __init__(self, container: str, connection: socket.socket, engine_path: str) -> None:
-        self.id = container
-        self._connection = connection
-        weakref.finalize(self, connection.close)
-        self._engine_path = engine_path
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper, self._engine_path = keeper, keeper.paths[_ROOT]
         # The engine's path for each of the files that name the sandbox's user and hosts.
-        self.system_files = {path: f"{engine_path}/{Path(path).name}" for path in SYSTEM_FILES}
+        self.system_files = {path: f"{self._engine_path}/{Path(path).name}" for path in SYSTEM_FILES}
         self._copies: dict[Path, _Copy] = {}
         self._turn = asyncio.Lock()
 
     @classmethod
     async def start(cls, engine: Engine, image: str) -> "ObjectCache":
-        container, connection = await call(
-            engine.start,
-            {"mounts": [Mount(_ROOT, None)]},
-            image=image,
-            entrypoint=list(SUPERVISOR),
-            user="0",
-            labels={LABEL: "depot"},
-        )
-        details = await call(engine.api.inspect_container, container)
-        path = next(mount["Source"] for mount in details["Mounts"] if mount["Destination"] == _ROOT)
-        depot = cls(container, connection, path)
+        keeper = await Keeper.start(engine, image, [Mount(_ROOT, None)], user="0", owner="depot")
         for target, text in SYSTEM_FILES.items():
-            with tempfile.TemporaryFile() as file:
-                file.write(text.encode())
-                await depot._feed(file, "tee", f"{_ROOT}/{Path(target).name}")
-        return depot
-
-    @property
-    def is_running(self) -> bool:
-        try:
-            return bool(self._connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT))
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
+            await keeper.run("tee", f"{_ROOT}/{Path(target).name}", stdin=text.encode())
+        return cls(keeper)
 
     @asynccontextmanager
     async def copy_of(self, source: Path, *, is_history: bool = False) -> AsyncIterator[str]:
@@ -98,27 +69,16 @@ class ObjectCache:
                 # After git repacks, a running sandbox may still need the old packs.
                 gone = copy.files.keys() - present.keys() if copy.users <= 1 else set()
                 if present.items() - copy.files.items():
-                    await self._feed(archive, "tar", "-xf", "-", "--no-same-owner", "-C", _ROOT)
+                    await self.keeper.feed(archive, "tar", "-xf", "-", "--no-same-owner", "-C", _ROOT)
             copy.files = {name: facts for name, facts in (copy.files | present).items() if name not in gone}
             if unwanted := [*gone, *self._forget_idle()]:
-                with tempfile.TemporaryFile() as names:
-                    names.writelines(os.fsencode(f"{_ROOT}/{name}\0") for name in unwanted)
-                    await self._feed(names, "xargs", "-0", "rm", "-rf")
+                names = os.fsencode("".join(f"{_ROOT}/{name}\0" for name in unwanted))
+                await self.keeper.run("xargs", "-0", "rm", "-rf", stdin=names)
 
     def _forget_idle(self) -> Iterator[str]:
         for source, copy in list(self._copies.items()):
             if not copy.users and (time.monotonic() - copy.last_used > _IDLE_S or not source.exists()):
                 yield self._copies.pop(source).name
-
-    async def _feed(self, file: IO[bytes], *command: str) -> None:
-        file.flush()
-        supervisor = Supervisor(await asyncio.open_connection(sock=self._connection.dup()))
-        try:
-            complaint = await supervisor.feed(file, *command)
-        finally:
-            supervisor.hang_up()
-        if complaint is not None:
-            raise SandboxLost(f"Files could not be copied to the Docker engine: {complaint}")
 
 
 def _pack_changes(source: Path, copy: _Copy, is_history: bool, archive: IO[bytes]) -> Inventory:

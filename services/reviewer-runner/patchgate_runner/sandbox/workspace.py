@@ -10,7 +10,7 @@ from typing import IO
 from patchgate_runner.core.change import HOME
 from patchgate_runner.core.wording import plain
 from patchgate_runner.sandbox import caps
-from patchgate_runner.sandbox.launch import SHARED_MEMORY_BYTES, WRITABLE, Plan, Sandbox
+from patchgate_runner.sandbox.launch import LAYERED, SHARED_MEMORY_BYTES, WRITABLE, Plan, Sandbox
 from patchgate_runner.sandbox.protocol import CHECKOUT, Cap, Outcome, SandboxLost
 from patchgate_runner.sandbox.settings import SandboxSettings
 from patchgate_runner.sandbox.supervisor import Excerpt, Sink, Supervisor, quote
@@ -65,14 +65,16 @@ async def empty_workspace(sandbox: Sandbox, plan: Plan) -> AsyncIterator["Superv
     settings, toolchains = sandbox.settings, sandbox.toolchains
     exported = [f"{name}={value}" for name, value in {**_ENVIRONMENT, **toolchains.environment}.items()]
     # What setup installs for the user, such as the package manager that a repository pins, comes first.
-    path = "".join(f"{folder}:" for folder in (f"{HOME}/.local/bin", *toolchains.path))
+    path = "".join(f"{folder}:" for folder in (f"{HOME}/.local/bin", *toolchains.path) if plan.toolchains)
+    # A new layer is on a disk that holds much else.
+    disks = [folder for folder in WRITABLE if not (plan.filling and folder in LAYERED)]
     later_path = "".join(f":{folder}" for folder in toolchains.later_path)
     async with sandbox.launch(plan) as streams:
         supervisor = Supervisor(streams)
         supervisor.send(
             f'export {quote(exported)} PATH={quote([path])}"$PATH"{quote([later_path])}; '
             f"umask 022; cd {CHECKOUT}; "
-            f"disks={quote([' '.join(WRITABLE)])} memory_kib={settings.sandbox_memory // 1024} "
+            f"disks={quote([' '.join(disks)])} memory_kib={settings.sandbox_memory // 1024} "
             f"processes={sandbox.process_rlimit or ''}; say ready"
         )
         complaint = Excerpt()

@@ -12,11 +12,11 @@ from pathlib import Path
 from patchgate_contracts.facts import Head
 from patchgate_contracts.runs import Source
 from patchgate_runner.core.errors import ReviewFailed
-from patchgate_runner.execution.locks import locked
 from patchgate_runner.execution.setup.cache import DAY_S, prune_caches
 from patchgate_runner.execution.untrusted import SCRATCH_PREFIX
 from patchgate_runner.git.repository import GitFailed, GitRepository
 from patchgate_runner.outages import Unavailable
+from patchgate_runner.sandbox.locks import locked
 from patchgate_runtime.git import AWAY
 
 # Refs tell the server what we have, and each one slows every fetch, so pull requests share a ring of them.

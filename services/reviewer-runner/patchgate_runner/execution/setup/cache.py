@@ -12,9 +12,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from patchgate_runner.execution.locks import locked
 from patchgate_runner.execution.setup.footprint import Footprint
-from patchgate_runner.execution.setup.layers import prune_layers
+from patchgate_runner.sandbox.layer_folders import prune_layers
+from patchgate_runner.sandbox.locks import locked
 
 DAY_S = 24 * 3600
 _KEPT_ON_A_SHELF = 4
@@ -107,7 +107,7 @@ def prune_caches(cache_dir: Path, *, max_age_s: float = 7 * DAY_S, max_bytes: in
     for path in cache_dir.glob("baseline/*"):
         if now - _written(path) > max_age_s:
             path.unlink(missing_ok=True)
-    prune_layers(cache_dir, now - DAY_S)
+    prune_layers(cache_dir / "layers", now - DAY_S)
     for folder in cache_dir.glob("setup/*"):
         with suppress(OSError):
             folder.rmdir()

@@ -95,15 +95,14 @@ class Preparation:
     async def layer(self, commit: str, layers: Layers, *, under: Path | None) -> Path | None:
         """After `prepare`. Under another layer, even a small result has to be one."""
         result = self._results[commit]
-        made = result.footprint.made - result.footprint.deleted
-        return await layers.of(self._archives[result.archive], made, if_small=bool(under))
+        return await layers.of(self._archives[result.archive], result.footprint, if_small=bool(under))
 
     async def apply(self, commit: str, workspace: SupervisedWorkspace, layer: Path | None = None) -> None:
         """After `prepare`. The checkout's files are newer than all that this adds, as build tools need."""
         result = self._results[commit]
         archive = self._archives[result.archive]
         await remove_with_folders(workspace, result.footprint.deleted)
-        complaint = await (unpack_the_rest(layer, workspace) if layer else workspace.unpack(archive, "/"))
+        complaint = await (unpack_the_rest(workspace) if layer else workspace.unpack(archive, "/"))
         if complaint is not None:
             raise SetupFailed(f"What setup left could not be put in place: {complaint}")
 
