@@ -34,7 +34,7 @@ from patchgate_runner.execution.setup.cache import generation
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.tasks import together
 from patchgate_runner.execution.untrusted import confined
-from patchgate_runner.execution.workbench import Site, Workbench
+from patchgate_runner.execution.workbench import Site, Workbench, image_for
 from patchgate_runner.git.contents import Origin
 from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.quoting import with_code
@@ -246,7 +246,7 @@ async def _memory(
     sandbox = site.sandbox
     machine = (
         sandbox.name,
-        await sandbox.system(None),
+        [await sandbox.system(image_for(each.recipes[0], sandbox)) for each in config.projects.running],
         sandbox.toolchains,
         sandbox.settings,
         generation(site.cache_dir),

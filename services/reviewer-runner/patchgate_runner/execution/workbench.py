@@ -47,11 +47,16 @@ class Site:
         return Gatherer(self.repository, self.merge_base, self.tip, self.origin)
 
 
+def image_for(recipe: Recipe, sandbox: Sandbox) -> str | None:
+    """None is the default one. Where the operator has chosen that, it outranks a guess."""
+    operators = recipe.image_is_a_guess and "sandbox_image" in sandbox.settings.model_fields_set
+    return None if operators else recipe.image
+
+
 class Workbench:
     def __init__(self, site: Site, recipe: Recipe) -> None:
         self._site, self._recipe = site, recipe
-        operators = recipe.image_is_a_guess and "sandbox_image" in site.sandbox.settings.model_fields_set
-        self._image = None if operators else recipe.image
+        self._image = image_for(recipe, site.sandbox)
         self._services = Services(site.sandbox, recipe)
         self._build = SharedBuild(recipe.checks)
         self._layers = Layers(site.sandbox, site.cache_dir)

@@ -46,15 +46,13 @@ async def run(context: ReviewContext) -> StageResult:
     result = StageResult()
     await together([_replay_early(suite) for suite in context.suites])
     so_far = await context.found_by("checks")
+    audits = []
     for suite in context.suites:
         compared = await suite.compared()
-        for comparison in compared.comparisons:
-            audited: list[Audited] = []
-            if not (comparison.is_lint or comparison.head.unusable or comparison.base.unusable):
-                one = _Audit(context, suite, compared, comparison)
-                audited = await one.run()
-                result |= one.result
-            result |= _recheck(context, compared, comparison, audited, so_far | result)
+        audits += [_Audit(context, suite, compared, comparison) for comparison in compared.comparisons]
+    for one, audited in zip(audits, await together([each.run() for each in audits]), strict=True):
+        result |= one.result
+        result |= _recheck(context, one.compared, one.comparison, audited, so_far | result)
     return result
 
 
@@ -67,10 +65,12 @@ async def _replay_early(suite: Suite) -> None:
     """Beside the head's run. It takes every test, since an edited one can make any other pass."""
     if not suite.test_files.are_all_that_changed and (target := await _old_tests(suite)).overlay.files:
         runs = await suite.baseline.runs()
-        for check in (check for check in suite.checks if check.name in runs):
-            early = Comparison(check, runs[check.name], runs[check.name])
-            if not (early.is_lint or early.base.unusable):
-                await suite.rerun(early, target)
+        early = [
+            Comparison(each, runs[each.name], runs[each.name]) for each in suite.checks if each.name in runs
+        ]
+        await together(
+            [suite.rerun(each, target) for each in early if not (each.is_lint or each.base.unusable)]
+        )
 
 
 class _Audit:
@@ -79,13 +79,15 @@ class _Audit:
     def __init__(
         self, context: ReviewContext, suite: Suite, compared: Compared, comparison: Comparison
     ) -> None:
-        self._context, self._compared, self._comparison = context, compared, comparison
+        self._context, self.compared, self.comparison = context, compared, comparison
         self._suite, self._check = suite, comparison.check
         self._dismissed = Known(context.assignment.dismissed_findings, self._check.name)
         self.result = StageResult()
 
     async def run(self) -> list[Audited]:
-        suite, comparison, sources = self._suite, self._comparison, self._compared.sources
+        suite, comparison, sources = self._suite, self.comparison, self.compared.sources
+        if comparison.is_lint or comparison.head.unusable or comparison.base.unusable:
+            return []
         target = await _old_tests(suite)
         replayed, pinning = comparison.head, dict[CaseId, str | None]()
         if suite.test_files.are_all_that_changed:
@@ -106,10 +108,10 @@ class _Audit:
         return audited
 
     async def _replay(self, target: Target) -> tuple[Target, CheckRun]:
-        base, head = self._comparison.base, self._comparison.head
+        base, head = self.comparison.base, self.comparison.head
         run = await self._suite.rerun(Comparison(self._check, base, base), target)
         if run.unusable and head.seconds > 2 * base.seconds:
-            run = await self._suite.rerun(self._comparison, target)
+            run = await self._suite.rerun(self.comparison, target)
         for _ in range(_MOST_REPLAYS):
             unloaded = (case.text for test, case in run.results.cases.items() if not test.name)
             gone = {name for text in unloaded for name in _NOT_EXPORTED.findall(text)}
@@ -117,12 +119,12 @@ class _Audit:
             if overlay == target.overlay:
                 break
             target = replace(target, overlay=overlay)
-            run = await self._suite.rerun(self._comparison, target)
+            run = await self._suite.rerun(self.comparison, target)
         return target, run
 
     async def _try_on_old_code(self, replayed: CheckRun) -> dict[CaseId, str | None]:
-        suite, comparison = self._suite, self._comparison
-        rows = worth_trying_on_old_code(comparison, replayed, self._compared.sources)
+        suite, comparison = self._suite, self.comparison
+        rows = worth_trying_on_old_code(comparison, replayed, self.compared.sources)
         unnamed = comparison.head.results.unnamed_passes or not comparison.head.results.sessions
         if not (rows or unnamed):
             return {}
@@ -167,7 +169,7 @@ class _Audit:
         if not rows:
             return audited
         self._context.log(f"Repeating {counted(len(rows), 'failure')} of the old tests, to rule out chance")
-        against = replace(self._comparison, head=replayed)
+        against = replace(self.comparison, head=replayed)
         outcomes = await self._suite.repeats(against, target).confirm(list(rows.values()))
 
         def settled(each: Audited) -> Audited:
@@ -187,7 +189,7 @@ class _Audit:
                 result.labelled.append((known, Label("dismissed")))
             else:
                 by_result[each.result].append((each, failure))
-        locator, own_lines = self._compared.locator, target.overlay.own_lines
+        locator, own_lines = self.compared.locator, target.overlay.own_lines
         hidden = [failure for _, failure in by_result["hidden_failure"]]
         earlier = Known(self._context.assignment.open_findings, check.name)
         for group in by_cause(check.name, hidden, locator, earlier, own_lines):
