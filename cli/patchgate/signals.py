@@ -2,14 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
+def run_until_stopped(
+    main: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None
+) -> T | None:
     """The first signal cancels `main`, and None is returned. Later ones do not interrupt its clean-up."""
 
     async def guarded() -> T | None:
@@ -20,4 +22,5 @@ def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
             return await task
         return None
 
-    return asyncio.run(guarded())
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(guarded())

@@ -38,3 +38,16 @@ async def test_an_answer_stands_when_the_results_bring_no_news(repository, model
     shop.commit({"prices.py": f"{PRICES}# Sums.\n"})
 
     assert (outcome(await shop.review()), model.request_count) == ("approved", 1)
+
+
+async def test_with_no_suite_the_model_starts_at_once_and_still_hears_of_an_undefined_name(
+    repository, model, monkeypatch
+):
+    monkeypatch.setattr(stage, "QUICK_S", 1000)
+    shop = repository({"prices.py": PRICES})
+    shop.commit({"prices.py": f"{PRICES}\n\ndef tax():\n    return RATE\n"})
+
+    report = await shop.review()
+
+    assert "still running" in model.requests[0].text and "Undefined name `RATE`" in model.requests[-1].text
+    assert [each.source for each in report.findings] == ["static_errors"]

@@ -62,6 +62,7 @@ async def heard_until(lines, issue_id):
     raise AssertionError(f"The stream ended before {issue_id}.")
 
 
+@pytest.mark.long
 async def test_three_people_in_thirty_repositories(stack, page, sign_in):
     repos = [stack.github.create_repository(f"team/app{each:02}", FILES) for each in range(30)]
     await stack.api.call("PATCH", "/workspace", {"defaults": {"wait_for_ci": False}})

@@ -35,6 +35,7 @@ async def doctor(stack):
     return status, {each["name"]: each["detail"] for each in found if not (each["ok"] or each["optional"])}
 
 
+@pytest.mark.long
 async def test_doctor_names_a_full_disk_and_reviews_go_on_by_themselves_once_there_is_room(stack):
     project = await stack.project()
     await stack.settle()

@@ -1,6 +1,8 @@
 """What a review does not have to do again, and what it must."""
 
 import asyncio
+import re
+import tarfile
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -113,6 +115,25 @@ async def test_a_kept_build_never_stands_in_for_the_code_under_review(tmp_path, 
 
     shop.commit({project.code_path: f"{project.code}// Sums.\n"})
     assert outcome(await shop.review()) == "approved"
+
+
+@needs("cargo")
+async def test_a_kept_build_does_not_gather_the_compilers_cache_of_every_release(tmp_path):
+    shop = Repository(tmp_path, RUST.base)
+    for version in range(2, 4):
+        shop.commit_on_main(
+            {"Cargo.toml": re.sub('version = ".*"', f'version = "{version}.0.0"', RUST.base["Cargo.toml"])}
+        )
+        shop.git("reset", "-q", "--hard", "main")
+        shop.commit({RUST.code_path: f"{RUST.code}// Sums.\n"})
+        await shop.review()
+
+    def cached_crates(path):
+        with tarfile.open(path) as archive:
+            return sum(name.endswith("/incremental", 0, name.rfind("/")) for name in archive.getnames())
+
+    first, second = filter(None, map(cached_crates, shop.cache.glob("setup/*/*.tar")))
+    assert first == second
 
 
 async def test_a_new_test_that_hangs_on_the_old_code_does_not_use_up_the_review(tmp_path):

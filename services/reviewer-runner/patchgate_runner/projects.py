@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from pathspec import GitIgnoreSpec
-
 from patchgate_runner import manifests
 from patchgate_runner.config.file import Check, Config
 from patchgate_runner.core.change import Change
@@ -17,7 +15,7 @@ from patchgate_runner.core.stage import StageResult
 from patchgate_runner.core.wording import listed
 from patchgate_runner.ecosystems import commands, detection
 from patchgate_runner.ecosystems.base import Plan
-from patchgate_runner.ecosystems.registry import TEST_PATHS
+from patchgate_runner.ecosystems.registry import TEST_PATHS, matching
 from patchgate_runner.ecosystems.snapshot import Snapshot
 from patchgate_runner.git.repository import GitRepository, Tree
 
@@ -160,7 +158,7 @@ def _untested(
     found: Sequence[detection.Found], stated: Config, base: Snapshot, changed: Sequence[str]
 ) -> str | None:
     """With no project at all, any test. Otherwise one in a language that the change touches."""
-    patterns = GitIgnoreSpec.from_lines(TEST_PATHS if stated.test_paths is None else stated.test_paths)
+    is_test = matching(tuple(TEST_PATHS if stated.test_paths is None else stated.test_paths))
     known = [each for each in found if not each.is_new]
 
     def is_run(path: str, projects: Sequence[detection.Found]) -> bool:
@@ -172,6 +170,6 @@ def _untested(
     for path in (*base.paths, *(() if found else changed)):
         suffix = posixpath.splitext(path)[1]
         matters = suffix in touched if known else suffix not in _NO_TESTS and not path.endswith("__init__.py")
-        if matters and not is_run(path, known) and patterns.match_file(path):
+        if matters and not is_run(path, known) and is_test(path):
             return path
     return None

@@ -1,5 +1,10 @@
 """Every ecosystem, and what holds across them."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
 from patchgate_runner.ecosystems.base import Ecosystem
 from patchgate_runner.ecosystems.cmake import CMake
 from patchgate_runner.ecosystems.dotnet import DotNet
@@ -22,3 +27,9 @@ TEST_PATHS = (
     *("/testing/", "/fixtures/", "golden/", "*.golden", "snapshots/", "test[-_]data/"),
     *(pattern for ecosystem in ECOSYSTEMS for pattern in ecosystem.test_paths),
 )
+
+
+@lru_cache(8)
+def matching(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """It remembers its answers, since several stages of each review ask about every path of a repository."""
+    return lru_cache(2**15)(GitIgnoreSpec.from_lines(patterns).match_file)

@@ -7,12 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from posixpath import basename
 
-from pathspec import GitIgnoreSpec
-
 from patchgate_runner.core.change import Change, FileChange
 from patchgate_runner.core.checks import CheckSpec, ShellStep
 from patchgate_runner.ecosystems import commands
-from patchgate_runner.ecosystems.registry import ECOSYSTEMS, TEST_PATHS
+from patchgate_runner.ecosystems.registry import ECOSYSTEMS, TEST_PATHS, matching
 from patchgate_runner.execution.executor import Overlay
 from patchgate_runner.git.contents import Gatherer
 from patchgate_runner.git.repository import GitFailed, GitRepository
@@ -42,7 +40,7 @@ class TestFiles:
         checks: Sequence[CheckSpec],
     ) -> None:
         self._repository, self._gatherer, self._change = repository, gatherer, change
-        self._paths = GitIgnoreSpec.from_lines(TEST_PATHS if patterns is None else patterns)
+        self._is_named = matching(tuple(TEST_PATHS if patterns is None else patterns))
         scripts = {path for check in checks for path in check.scripts}
         self._settings = {file.path for file in change.files if _selects_tests(file, scripts)}
         self._changed = list(dict.fromkeys(path for file in change.files for path in file.paths))
@@ -57,15 +55,15 @@ class TestFiles:
                 base = self._change.merge_base
                 found = await self._repository.git("grep", "-lIzF", "-e", basename(path), base)
                 users = [name.removeprefix(f"{base}:") for name in os.fsdecode(found).split("\0")[:-1]]
-                if all(map(self._paths.match_file, users)):
+                if all(map(self._is_named, users)):
                     self._settings.add(path)
 
     def is_test(self, path: str) -> bool:
-        return path in self._settings or self._paths.match_file(path)
+        return path in self._settings or self._is_named(path)
 
     @property
     def are_all_that_changed(self) -> bool:
-        return all(map(self._paths.match_file, self._changed))
+        return all(map(self._is_named, self._changed))
 
     async def overlay(self, *, tests_of: str, onto: str) -> Overlay:
         source, target = await self._repository.tree(tests_of), await self._repository.tree(onto)

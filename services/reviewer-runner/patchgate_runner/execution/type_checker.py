@@ -15,18 +15,18 @@ from patchgate_runner.core.wording import excerpt
 from patchgate_runner.ecosystems.python.type_errors import RAISES
 from patchgate_runner.execution.workbench import Workbench
 from patchgate_runner.formats import MAX_REPORT_BYTES, Unreadable, sarif
-from patchgate_runner.sandbox.protocol import Workspace
+from patchgate_runner.sandbox.workspace import SupervisedWorkspace
 
 _TY = "/opt/patchgate/ty"
 _PATIENCE_S = 60
 # A suppression must not hide what would raise, and ty has no setting that disregards its own.
 _CHECK = rf"""
-mkdir -p /tmp/ty/lib/python3.13/site-packages && cat >/tmp/ty/paths && printf %s "$1" >/tmp/ty/ty.toml || exit
-if grep -rlZ --include='*.py' 'ty: *ignore' . >/tmp/ty/ignoring; then
-    xargs -0 sed -i 's/ty: *ignore/ignored/g' </tmp/ty/ignoring
+mkdir -p /tmp/ty/lib/python3.13/site-packages && printf %s "$1" >/tmp/ty/ty.toml || exit
+if grep -rlZ --include='*.py' 'ty: *ignore' . >/tmp/ty/ignoring 2>/dev/null; then
+    xargs -0 sed -i 's/ty: *ignore/ignored/g' </tmp/ty/ignoring 2>/dev/null
 fi
 exec {_TY} check --python /tmp/ty --config-file /tmp/ty/ty.toml --python-version "$2" --python-platform all \
-    --output-format sarif --exit-zero @/tmp/ty/paths >/tmp/ty/report
+    --output-format sarif --exit-zero @/dev/stdin 2>/tmp/ty/complaint
 """
 
 
@@ -36,7 +36,7 @@ class CheckerFailed(Exception):
 
 @dataclass(frozen=True)
 class TypeChecker:
-    workspace: Workspace
+    workspace: SupervisedWorkspace
 
     async def errors(self, paths: Sequence[str], roots: Sequence[str], version: str) -> list[LintResult]:
         """`roots` are the folders that absolute imports start from."""
@@ -47,17 +47,20 @@ class TypeChecker:
             "analysis.respect-type-ignore-comments = false\n"
             "[rules]\nall = 'ignore'\n" + "".join(f"{rule} = 'error'\n" for rule in RAISES)
         )
-        outcome = await self.workspace.run(
-            ["/bin/sh", "-c", _CHECK, "ty", settings, version],
+        output, variables = bytearray(), ("TY_MAX_PARALLELISM=2", "PYTHONPATH=")
+        ending = await self.workspace.stream(
+            [*variables, "/bin/sh", "-c", _CHECK, "ty", settings, version],
+            output.extend,
             stdin=os.fsencode("".join(f"./{path}\n" for path in paths)),
-            env={"TY_MAX_PARALLELISM": "2", "PYTHONPATH": ""},
             timeout_s=_PATIENCE_S,
+            limit=MAX_REPORT_BYTES,
         )
-        if outcome.exit_code:
-            said = excerpt(" ".join(outcome.output.split()), 200)
-            raise CheckerFailed(f"reached the {outcome.cap} cap" if outcome.cap else f"failed: {said}")
+        if ending.exit_code:
+            complaint = await self.workspace.read("/tmp/ty/complaint", limit=2000) or output[:2000]
+            said = excerpt(" ".join(complaint.decode(errors="replace").split()), 200)
+            raise CheckerFailed(f"reached the {ending.cap} cap" if ending.cap else f"failed: {said}")
         try:
-            report = sarif.read(await self.workspace.read("/tmp/ty/report", limit=MAX_REPORT_BYTES) or b"")
+            report = sarif.read(bytes(output))
         except Unreadable as error:
             raise CheckerFailed(f"wrote a report that {error}") from None
         return [result for result in report.lint or () if result.rule in RAISES and result.place]

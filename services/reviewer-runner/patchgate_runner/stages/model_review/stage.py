@@ -72,10 +72,15 @@ async def run(context: ReviewContext) -> StageResult:
 
 
 async def _unless_slow(context: ReviewContext, client: ModelClient) -> StageResult | None:
-    """The other stages' results, if the tests are so quick that reading without them would gain little."""
-    waited_for = context.suites if client.takes_late_news and "checks" in context.stages else ()
-    is_slow = any(await together([suite.baseline.is_slower_than(QUICK_S) for suite in waited_for]))
-    return None if is_slow else await context.found_by()
+    """The other stages' results, if a quick suite is all that there is to wait for.
+
+    A suite's results nearly always hold a lead, and an answer given without them would be asked for again.
+    """
+    if client.takes_late_news and "checks" in context.stages:
+        is_slow = await together([suite.baseline.is_slower_than(QUICK_S) for suite in context.suites])
+        if any(is_slow) or not any(suite.checks for suite in context.suites):
+            return None
+    return await context.found_by()
 
 
 async def _read(
