@@ -98,6 +98,28 @@ def test_setup_installs_what_the_project_declares(files, asked_for):
     assert asked_for in "\n".join(detected(files).setup)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "asked_for"),
+    [
+        (
+            '*nox.project.dependency_groups(PYPROJECT, "checks")',
+            "pytest | uv pip install -q -r - --group=checks",
+        ),
+        ('*PINS["tests"], os.environ.get("EXTRA", "other"), f"lib=={version}", "six"', "six pytest |"),
+        ('"-r", os.path.join("requirements", "tests.txt")', "'-r requirements/tests.txt' pytest |"),
+        ('"-c", pins, *["six", "attrs"]', "six attrs pytest |"),
+    ],
+)
+def test_only_text_that_nox_passes_on_as_it_is_names_a_package(arguments, asked_for):
+    files = {
+        "noxfile.py": f"def tests(\n    session,\n):\n    session.install({arguments})\n",
+        "pyproject.toml": f"{PACKAGE}[dependency-groups]\nchecks = ['six']",
+    }
+    files |= {"requirements/tests.txt": ""} if "-r" in arguments else {}
+
+    assert f"'-e .' {asked_for}" in "\n".join(detected(PYTEST | files).setup)
+
+
 @pytest.mark.parametrize("files", [{}, {"a.py": "", "pyproject.toml": "= broken"}, {"package.json": "[1"}])
 def test_nothing_is_guessed_where_there_are_no_tests(files):
     assert detected(files).checks == []

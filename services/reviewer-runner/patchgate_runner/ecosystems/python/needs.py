@@ -12,7 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from patchgate_runner.config import toml
-from patchgate_runner.ecosystems.python import tox
+from patchgate_runner.ecosystems.python import nox, tox
 from patchgate_runner.ecosystems.snapshot import Snapshot, at
 from patchgate_runner.formats.shell import words
 
@@ -91,11 +91,8 @@ def needs_of(commit: Snapshot, commands: Sequence[str], *, every_default: bool =
     found, extras, groups = Needs(), extras_of(commit), groups_of(commit)
     _from_tox(commit, found)
     _from_hatch(commit, found, " ".join(commands))
-    for session in re.findall(
-        r"^def tests?\(.*\n((?:[ \t].*\n|\n)*)", commit.texts.get("noxfile.py", ""), re.M
-    ):
-        for arguments in re.findall(r"session\.install\(([^)]*)\)", session):
-            _from_pip(re.findall(r"""["']([^"'{}]+)["']""", arguments), commit, found)
+    for arguments in nox.installs(commit.texts.get("noxfile.py", "")):
+        _from_pip(arguments, commit, found)
     for command in commands:
         _from_command(command, commit, found, every_default)
     found.extras += [name for name in _FOR_TESTS if name in extras]
