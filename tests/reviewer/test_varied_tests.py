@@ -338,3 +338,30 @@ async def test_it_runs_nothing_where_it_is_off_or_does_not_apply(tmp_path, setti
 
     assert (report.findings, said_by_the_stage(report)) == ([], said)
     assert not any("Ran varied tests" in line for line in repository.log)
+
+
+async def test_a_tests_other_sets_of_parameters_are_not_even_set_up(tmp_path):
+    tests = """\
+import os
+
+import pytest
+
+from fees import fee
+
+SET_UP = []
+
+
+@pytest.fixture
+def few_at_a_time(request):
+    SET_UP.append(request)
+    if "varied" in __name__ and len(SET_UP) > 50:
+        os._exit(1)
+
+
+@pytest.mark.parametrize("amount", [*range(-200, 0), 80])
+def test_fee(amount, few_at_a_time):
+    assert (amount > 0 and fee(amount)) == 0
+"""
+    report = await review_of(tmp_path, WITH_PYTEST | {"test_fees.py": tests}, OFF_BY_ONE)
+
+    assert [each.source for each in report.findings] == ["varied_tests"]

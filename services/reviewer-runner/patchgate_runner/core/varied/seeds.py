@@ -68,6 +68,7 @@ def exploring_module(seed: Seed, probes: str) -> str:
     module, function = found
     function.body = syntax.parse(f"{PROBE}.explore({seed.path!r}, locals(), globals())").body
     loading = f"import sys as _sys; _sys.path.append({probes!r}); import _patchgate_varied as {PROBE}"
+    loading += "; pytest_plugins = '_patchgate_varied'"
     after = sum(getattr(node, "module", "") == "__future__" for node in module.body)
     module.body[after:after] = syntax.parse(loading).body
     return ast.unparse(module)

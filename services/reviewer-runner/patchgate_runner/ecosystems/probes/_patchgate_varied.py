@@ -1,6 +1,7 @@
 """Stands in for a test's body, and runs the planned variations of it in forks, with the test's fixtures.
 
 It runs in the repository's own Python, 3.7 or later, and writes what `core/varied/trials.py` reads.
+PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
@@ -32,11 +33,21 @@ _REPACKS = re.compile(r"(?<![\w.'])(iter|tuple|list)\((?!\))")
 _LONGEST_INPUT, _MOST_STALLS = 2000, 3
 
 
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    """A test may have thousands of other sets of parameters, and even passing over one takes time."""
+    planned = {seed["parameters"] for seed in _PLAN["seeds"]}
+    items[:] = [item for item in items if _parameters(item.nodeid) in planned]
+
+
+def _parameters(test: str) -> str:
+    return "".join(test.partition("[")[1:])
+
+
 def explore(module: str, arguments: dict[str, Any], names: dict[str, Any]) -> None:
     # pytest says which set of parameters this is. A test that is called many times is explored once.
-    case = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0].partition("[")
+    parameters = _parameters(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0])
     for seed in _PLAN["seeds"]:
-        if seed["module"] == module and seed["parameters"] == case[1] + case[2] and "done" not in seed:
+        if seed["module"] == module and seed["parameters"] == parameters and "done" not in seed:
             seed["done"] = True
             _explore(seed, dict(arguments), names)
 
