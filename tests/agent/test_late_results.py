@@ -1,11 +1,16 @@
 """The model starts on the diff while slow tests run, and hears their results before its answer counts."""
 
+import asyncio
+
 import pytest
 
 from patchgate_runner.core.stage import StageResult
+from patchgate_runner.execution.recipes import RecipeSearch
 from patchgate_runner.pipeline import STAGES
 from patchgate_runner.stages.model_review import stage
-from tests.reviewer.repository import PRICES, SHOP, TESTS, outcome
+from tests.reviewer.repository import PRICES, SHOP, TESTS, Repository, outcome
+from tests.reviewer.test_runners import RUST
+from tests.reviewer.toolchains import needs
 from tests.support.waiting import until
 
 
@@ -51,3 +56,47 @@ async def test_with_no_suite_the_model_starts_at_once_and_still_hears_of_an_unde
 
     assert "still running" in model.requests[0].text and "Undefined name `RATE`" in model.requests[-1].text
     assert [each.source for each in report.findings] == ["static_errors"]
+
+
+async def test_the_model_does_not_wait_for_work_ahead_nor_is_that_work_done_twice(
+    repository, model, monkeypatch
+):
+    begun, slow = [], STAGES["slow"]
+
+    async def lacking(context):
+        begun.append(context)
+        return await slow(context) | StageResult(lacks=["a program"])
+
+    monkeypatch.setitem(STAGES, "slow", lacking)
+    shop = repository(SHOP)
+    shop.commit({"prices.py": f"{PRICES}# Sums.\n"})
+    ahead = asyncio.create_task(Repository.review(shop))
+    await until(lambda: begun, "the work ahead")
+
+    assert (outcome(await shop.review()), outcome(await ahead), len(begun)) == ("approved", "approved", 1)
+
+
+@needs("cargo")
+async def test_the_model_does_not_wait_for_a_merge_base_whose_recipe_has_worked_before(
+    repository, model, monkeypatch
+):
+    features = {"Cargo.toml": f"{RUST.base['Cargo.toml']}\n[features]\nextra = []\n"}
+    shop = repository(
+        {path: text for path, text in (RUST.base | features).items() if path != ".patchgate.toml"}
+    )
+    shop.commit({"README.md": "A shop.\n", RUST.code_path: f"{RUST.code}// Sums.\n"})
+    await shop.review()
+    asked, best = model.request_count, RecipeSearch.best
+
+    async def after_the_model(search):
+        await until(lambda: model.request_count > asked, "the model's first request")
+        return await best(search)
+
+    monkeypatch.setattr(RecipeSearch, "best", after_the_model)
+    shop.commit_on_main({"NEWS.md": "Nothing.\n"})
+    shop.git("rebase", "-q", "main")
+
+    assert outcome(await shop.review()) == "approved"
+    assert {"cargo", "cargo with features"} <= {
+        line.removeprefix("Running ").partition("\n")[0] for line in shop.log
+    }

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -36,7 +36,7 @@ class Meter:
         with span(f"review.{name}"):
             yield
         self.under_way.remove(name)
-        self.seconds[name] = round(time.monotonic() - started, 3)
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.monotonic() - started, 3)
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,9 @@ class ReviewContext:
     change: Change
     config: ReviewConfig
     repository: GitRepository
-    # One for each project that the change can affect. There is always one.
-    suites: Sequence[Suite]
+    # One for each project that the change can affect. There is always one. A model may start while each
+    # is still that of the recipe that was the best last time.
+    suites: list[Suite]
     prover: Prover
     log: Log
     meter: Meter

@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing, nullcontext
-from functools import cache, partial, reduce
+from dataclasses import replace
+from functools import partial, reduce
 from operator import or_
 from pathlib import Path
 from typing import TypeVar
-
-from pydantic import TypeAdapter
 
 from patchgate_contracts.questions import Inquiry, Reply
 from patchgate_contracts.report import Report
@@ -28,17 +27,16 @@ from patchgate_runner.core.wording import counted
 from patchgate_runner.execution.executor import Executor
 from patchgate_runner.execution.overlays import TestFiles
 from patchgate_runner.execution.proofs import Prover
-from patchgate_runner.execution.recipes import choose
-from patchgate_runner.execution.remembered import Remembered
-from patchgate_runner.execution.setup.cache import generation
+from patchgate_runner.execution.recipes import RecipeSearch, best_of, ready
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.tasks import together
 from patchgate_runner.execution.untrusted import confined
-from patchgate_runner.execution.workbench import Site, Workbench, image_for
+from patchgate_runner.execution.workbench import Site, Workbench
 from patchgate_runner.git.contents import Origin
 from patchgate_runner.git.diff import changed_files
 from patchgate_runner.git.quoting import with_code
 from patchgate_runner.git.repository import GitFailed, GitRepository
+from patchgate_runner.memory import Memory
 from patchgate_runner.sandbox.choice import Sandbox
 from patchgate_runner.sandbox.protocol import Log, SandboxLost
 from patchgate_runner.stages import (
@@ -118,22 +116,20 @@ async def review(
             size = counted(len(change.files), "changed file")
             say(f"Reviewing {head[:12]} against {merge_base[:12]}: {size}")
             until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
-            memory = None if stages else await _memory(site, assignment, change, config)
+            memory = None if stages else await Memory.of(site, assignment, change, config)
             with ExitStack() as stack:
-
-                async def set_up() -> ReviewContext:
-                    with phase("recipes"):
-                        suites = await suites_for(stack, site, assignment, change, config, until)
-                    parts = (repository, suites, Prover(change, repository, suites), say, meter)
-                    return ReviewContext(assignment, change, config, *parts, deadline, fresh)
-
-                found = await _find(set_up, stages or STAGES, memory, say, with_model=with_model)
+                searches = recipe_searches(stack, site, assignment, change, config, until)
+                suites = [each.first for each in searches]
+                parts = (repository, suites, Prover(change, repository, suites), say, meter)
+                context = ReviewContext(assignment, change, config, *parts, deadline, fresh)
+                found = await _find(context, searches, stages or STAGES, memory, with_model=with_model)
                 found = StageResult(notes=lacking) | found
     except TimeoutError:
         if not limit.expired():
             raise
+        last = next(iter(meter.under_way), "waiting")
         raise ReviewFailed(
-            f"The review passed its limit of {policy.run_timeout_s:g} s in the {meter.under_way[0]} phase. "
+            f"The review passed its limit of {policy.run_timeout_s:g} s in the {last} phase. "
             "Raise run_timeout_s, or split the change."
         ) from None
     except SandboxLost as error:
@@ -171,14 +167,14 @@ async def answer(inquiry: Inquiry, run_review: Callable[..., Awaitable[Report]])
     return await in_place_of_stages("answer", partial(conversation.answer, inquiry=inquiry), run_review)
 
 
-async def suites_for(
+def recipe_searches(
     stack: ExitStack,
     site: Site,
     assignment: Assignment,
     change: Change,
     config: ReviewConfig,
     deadline: float,
-) -> list[Suite]:
+) -> list[RecipeSearch]:
     def suite(project: Project, recipe: Recipe) -> Suite:
         workbench = stack.enter_context(closing(Workbench(site, recipe)))
         test_files = TestFiles(site.repository, site.gatherer, change, config.test_paths, recipe.checks)
@@ -195,71 +191,58 @@ async def suites_for(
 
     # An empty diff has nothing to run, unless passing checks are what would approve it.
     projects = config.projects.running if change.files or assignment.policy.approve_on_checks else [Project()]
-    suites = await together(
-        [choose(each, partial(suite, each), site.cache_dir, site.log) for each in projects]
-    )
-    for each in (each for each in suites if each.checks):
-        await together([each.test_files.find_data(), each.baseline.is_known()])
-    return suites
+    return [RecipeSearch(each, partial(suite, each), site.cache_dir, site.log) for each in projects]
 
 
 async def _find(
-    set_up: Callable[[], Awaitable[ReviewContext]],
+    context: ReviewContext,
+    searches: Sequence[RecipeSearch],
     stages: Mapping[str, Stage],
-    memory: Remembered[StageResult] | None,
-    log: Log,
+    memory: Memory | None,
     *,
     with_model: bool,
 ) -> StageResult:
-    async with memory.turn() if memory else nullcontext():
-        if known := memory and memory.read():
-            log("Reusing what an earlier review of the same change found")
-            if not with_model:
-                return known
-            stages = {"remembered": lambda _: asyncio.sleep(0, known)}
-        context = await set_up()
-        context.stages.update(
-            {name: asyncio.ensure_future(_stage(name, stages[name], context)) for name in stages}
-        )
+    has_recipes = asyncio.Event()
 
-        async def without_a_model() -> StageResult:
-            found = await context.found_by()
-            for suite in context.suites:
-                suite.executor.deadline = context.deadline
-            lacks = found.lacks or found.omissions or any(step.outcome == "unusable" for step in found.steps)
-            if memory and not (known or lacks):
-                await asyncio.to_thread(memory.write, found)
-            return found
+    async def without_a_model() -> StageResult:
+        async with memory.turn() if memory else nullcontext():
+            found = memory.recall() if memory else None
+            if found:
+                context.log("Reusing what an earlier review of the same change found")
+            if with_model or not found:
+                with context.meter.phase("recipes"):
+                    context.suites[:] = await best_of(searches)
+                has_recipes.set()
+            found = found or await _by_the_stages(context, stages, memory)
+        for suite in context.suites:
+            suite.executor.deadline = context.deadline
+        return found
 
-        model = [_model_review(context)] if with_model else []
-        results = await together([*context.stages.values(), without_a_model(), *model])
-        return reduce(or_, results[len(stages) :])
+    async def by_the_model(others: asyncio.Future[StageResult]) -> StageResult:
+        if memory and memory.recall():
+            await asyncio.shield(others)
+        elif not all(each.is_a_formality for each in searches):
+            await has_recipes.wait()
+        return await _model_review(replace(context, stages={"others": others}))
+
+    if not with_model:
+        return await without_a_model()
+    with context.meter.phase("recipes"):
+        await ready(context.suites)
+    others = asyncio.ensure_future(without_a_model())
+    return reduce(or_, await together([others, by_the_model(others)]))
 
 
-async def _memory(
-    site: Site, assignment: Assignment, change: Change, config: ReviewConfig
-) -> Remembered[StageResult] | None:
-    """Of all that needs no model. Whoever asks for a posted round again wants it done again."""
-    has_checks = change.files and any(each.recipes[0].checks for each in config.projects.running)
-    if assignment.last_head == change.head or not has_checks:
-        return None
-    sandbox = site.sandbox
-    machine = (
-        sandbox.name,
-        [await sandbox.system(image_for(each.recipes[0], sandbox)) for each in config.projects.running],
-        sandbox.toolchains,
-        sandbox.settings,
-        generation(site.cache_dir),
+async def _by_the_stages(
+    context: ReviewContext, stages: Mapping[str, Stage], memory: Memory | None
+) -> StageResult:
+    context.stages.update(
+        {name: asyncio.ensure_future(_stage(name, stages[name], context)) for name in stages}
     )
-    commits = [(each, await site.gatherer.key(each)) for each in (change.merge_base, change.head)]
-    earlier = (assignment.ci_passed, assignment.open_findings, assignment.dismissed_findings)
-    left_out = [file.left_out for file in change.files]
-    return Remembered(site.cache_dir, _found(), site.scope, machine, commits, config, left_out, earlier)
-
-
-@cache
-def _found() -> TypeAdapter[StageResult]:
-    return TypeAdapter(StageResult)
+    found = reduce(or_, await together(list(context.stages.values())))
+    if memory:
+        await memory.keep(found)
+    return found
 
 
 async def _stage(name: str, stage: Stage, context: ReviewContext) -> StageResult:

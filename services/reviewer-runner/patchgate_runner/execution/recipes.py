@@ -1,6 +1,6 @@
 """Tries a project's recipes in turn until the merge base is sound, and remembers the one that was."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,33 +12,59 @@ from patchgate_runner.execution.tasks import together
 from patchgate_runner.sandbox.protocol import Log
 
 
-async def choose(project: Project, suite_for: Callable[[Recipe], Suite], cache_dir: Path, log: Log) -> Suite:
+class RecipeSearch:
     """Only the merge base has a say, so a pull request cannot pick the recipe that suits it."""
-    recipes = project.recipes
-    if len(recipes) == 1 or all(check.is_new for check in recipes[0].checks):
-        return suite_for(recipes[0])
-    ways = repr([(recipe.checks, recipe.setup_at_base, recipe.services, recipe.env) for recipe in recipes])
-    memory, order = cache_dir / "baseline" / f"recipe-{digest(ways, length=32)}", list(range(len(recipes)))
-    remembered = None
-    with suppress(OSError, ValueError):
-        order.remove(remembered := int(memory.read_text()))
-        order.insert(0, remembered)
-    scores: dict[int, soundness.Score] = {}
-    suites = {}
-    for index in order:
-        if scores:
-            log(f"Not all tests of {project.name} pass at the merge base. Trying another recipe.")
-        suite = suites[index] = suite_for(recipes[index])
-        if not (scores or await suite.baseline.is_known()):
+
+    def __init__(
+        self, project: Project, suite_for: Callable[[Recipe], Suite], cache_dir: Path, log: Log
+    ) -> None:
+        self._project, self._suite_for, self._log = project, suite_for, log
+        recipes = project.recipes[:1] if all(c.is_new for c in project.recipes[0].checks) else project.recipes
+        ways = repr([(each.checks, each.setup_at_base, each.services, each.env) for each in recipes])
+        self._memory = cache_dir / "baseline" / f"recipe-{digest(ways, length=32)}"
+        self._order, self._remembered = list(range(len(recipes))), None
+        with suppress(OSError, ValueError):
+            self._order.remove(remembered := int(self._memory.read_text()))
+            self._order, self._remembered = [remembered, *self._order], remembered
+        self.first = suite_for(recipes[self._order[0]])
+
+    @property
+    def is_a_formality(self) -> bool:
+        """The first is the only one, or has been the best before."""
+        return len(self._order) == 1 or self._remembered is not None
+
+    async def best(self) -> Suite:
+        if len(self._order) == 1:
+            return self.first
+        if not await self.first.baseline.is_known():
             # The first is nearly always the one that is kept.
-            await together([suite.baseline.runs(), suite.at_head()])
-        earlier = list(scores.values())
-        score = scores[index] = soundness.score(suite.checks, await suite.baseline.runs())
-        # What was the best before is not searched past, for as long as it runs tests at all.
-        if soundness.ends_the_search(score, earlier) or (index == remembered and score.passes):
-            break
-    best = soundness.best(scores)
-    if best != remembered and scores[best].passes:
-        with suppress(OSError):
-            memory.write_text(str(best))
-    return suites[best]
+            await together([self.first.baseline.runs(), self.first.at_head()])
+        scores: dict[int, soundness.Score] = {}
+        suites = {}
+        for index in self._order:
+            if scores:
+                self._log(
+                    f"Not all tests of {self._project.name} pass at the merge base. Trying another recipe."
+                )
+            suite = suites[index] = self._suite_for(self._project.recipes[index]) if scores else self.first
+            earlier = list(scores.values())
+            score = scores[index] = soundness.score(suite.checks, await suite.baseline.runs())
+            # What was the best before is not searched past, for as long as it runs tests at all.
+            if soundness.ends_the_search(score, earlier) or (index == self._remembered and score.passes):
+                break
+        best = soundness.best(scores)
+        if best != self._remembered and scores[best].passes:
+            with suppress(OSError):
+                self._memory.write_text(str(best))
+        return suites[best]
+
+
+async def ready(suites: list[Suite]) -> list[Suite]:
+    """Once setup has run for the merge base, and its results are recalled if they were kept."""
+    await together([each.test_files.find_data() for each in suites if each.checks])
+    await together([each.baseline.is_known() for each in suites if each.checks])
+    return suites
+
+
+async def best_of(searches: Sequence[RecipeSearch]) -> list[Suite]:
+    return await ready(await together([each.best() for each in searches]))

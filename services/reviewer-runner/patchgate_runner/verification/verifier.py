@@ -18,9 +18,10 @@ from patchgate_runner.core.errors import ReviewFailed
 from patchgate_runner.ecosystems import detection
 from patchgate_runner.execution.log_text import running
 from patchgate_runner.execution.proofs import Prover
+from patchgate_runner.execution.recipes import best_of
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.workbench import Site
-from patchgate_runner.pipeline import suites_for
+from patchgate_runner.pipeline import recipe_searches
 from patchgate_runner.verification.trial import Trial, Tried, refusal
 from patchgate_runtime.errors import Outage
 
@@ -103,7 +104,10 @@ class Verifier(ExitStack):
         return _settings(found, trusts_ci="checks" in stated.model_fields_set and not stated.checks)
 
     async def _suites(self, settings: ReviewConfig) -> list[Suite]:
-        return await suites_for(self, self._site, self._assignment, self._change, settings, self._deadline())
+        searches = recipe_searches(
+            self, self._site, self._assignment, self._change, settings, self._deadline()
+        )
+        return await best_of(searches)
 
     def _deadline(self) -> float:
         return time.monotonic() + self._assignment.policy.run_timeout_s

@@ -53,8 +53,8 @@ class IdleSlots:
         self._stop(notice.run_id)
 
     @contextmanager
-    def taken_by(self, run: Run) -> Iterator[asyncio.Task[None] | None]:
-        """Gives a run its slot at once, with the work that is under way on its own head."""
+    def taken_by(self, run: Run) -> Iterator[bool]:
+        """Gives a run its slot at once, and says whether work on its own head is under way."""
         own = None
         for work in list(self._working.values()):
             same = (work.run.project, work.run.number, work.run.head) == (run.project, run.number, run.head)
@@ -66,7 +66,7 @@ class IdleSlots:
             # The newest has the least to lose.
             self._stop(next(reversed(self._working)))
         try:
-            yield own
+            yield own is not None
         finally:
             if own and not own.cancelling():
                 own.cancel()

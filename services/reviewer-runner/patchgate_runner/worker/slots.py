@@ -118,9 +118,9 @@ class Slots:
 
     async def _review(self, run: Run, write: Log, meter: Meter) -> Report | Reply:
         with self.idle.taken_by(run) as begun:
+            # The review waits for that work's results, and its model starts meanwhile.
             if begun:
                 write("Work on this commit began while CI was running, and goes on.")
-                await begun
             return await self._reviewer(run, write, meter)
 
     async def _renew(self, run: Run) -> None:

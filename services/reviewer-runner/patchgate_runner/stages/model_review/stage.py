@@ -76,7 +76,7 @@ async def _unless_slow(context: ReviewContext, client: ModelClient) -> StageResu
 
     A suite's results nearly always hold a lead, and an answer given without them would be asked for again.
     """
-    if client.takes_late_news and "checks" in context.stages:
+    if client.takes_late_news and not context.has_results():
         is_slow = await together([suite.baseline.is_slower_than(QUICK_S) for suite in context.suites])
         if any(is_slow) or not any(suite.checks for suite in context.suites):
             return None
