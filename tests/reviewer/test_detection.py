@@ -108,6 +108,8 @@ def test_setup_installs_what_the_project_declares(files, asked_for):
         ('*PINS["tests"], os.environ.get("EXTRA", "other"), f"lib=={version}", "six"', "six pytest |"),
         ('"-r", os.path.join("requirements", "tests.txt")', "'-r requirements/tests.txt' pytest |"),
         ('"-c", pins, *["six", "attrs"]', "six attrs pytest |"),
+        ('*(["six"] + session.posargs), "lib==" + version', "six pytest |"),
+        ('"six<1" if old else "six", *(["attrs"] if new else [])', "six attrs pytest |"),
     ],
 )
 def test_only_text_that_nox_passes_on_as_it_is_names_a_package(arguments, asked_for):

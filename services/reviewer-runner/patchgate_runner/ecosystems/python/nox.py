@@ -17,9 +17,16 @@ def installs(noxfile: str) -> Iterator[list[str]]:
 def _words(arguments: Sequence[ast.expr]) -> list[str]:
     """Text that is only part of an expression names no package, and must not be asked of an index."""
     words: list[str] = []
-    for argument in (each.value if isinstance(each, ast.Starred) else each for each in arguments):
+    for each in arguments:
+        argument = each.value if isinstance(each, ast.Starred) else each
         if isinstance(argument, ast.List | ast.Tuple):
             words += _words(argument.elts)
+        elif isinstance(argument, ast.BinOp) and isinstance(each, ast.Starred):
+            words += _words([ast.Starred(argument.left), ast.Starred(argument.right)])
+        elif isinstance(argument, ast.IfExp):
+            # The condition usually picks out a special case.
+            usual = _words([argument.orelse])
+            words += usual if any(usual) else _words([argument.body])
         elif isinstance(argument, ast.Call) and ast.unparse(argument.func).endswith("dependency_groups"):
             words += (f"--group={name}" for each in argument.args[1:] for name in _texts(each))
         elif isinstance(argument, ast.Constant) or words[-1:] in (["-r"], ["-c"]):
