@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from patchgate_runner import memory
 from patchgate_runner.core.stage import StageResult
 from patchgate_runner.execution.recipes import RecipeSearch
 from patchgate_runner.pipeline import STAGES
@@ -68,9 +69,10 @@ async def test_the_model_does_not_wait_for_work_ahead_nor_is_that_work_done_twic
         return await slow(context) | StageResult(lacks=["a program"])
 
     monkeypatch.setitem(STAGES, "slow", lacking)
+    monkeypatch.setattr(memory, "_SHORT_WAIT", 0)
     shop = repository(SHOP)
     shop.commit({"prices.py": f"{PRICES}# Sums.\n"})
-    ahead = asyncio.create_task(Repository.review(shop))
+    ahead = asyncio.create_task(Repository.review(shop, texts={"model_follows": True}))
     await until(lambda: begun, "the work ahead")
 
     assert (outcome(await shop.review()), outcome(await ahead), len(begun)) == ("approved", "approved", 1)

@@ -5,6 +5,7 @@ import pytest
 from tests.support.compose import ON_COMPOSE
 from tests.support.setup_server import SetupServer
 from tests.support.stack import CART
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(ON_COMPOSE, reason="Setup calls a server on this machine's loopback")
 
@@ -49,6 +50,20 @@ async def test_nothing_shows_until_ci_passes_and_then_the_run_takes_the_work_ove
 
     assert (await pr.next_review()).state == "APPROVED"
     assert server.calls.count("kept") == 1 and len(await stack.api.items(runs)) == 1
+
+
+@pytest.mark.long
+async def test_a_check_that_hangs_in_work_ahead_leaves_the_model_its_time(stack):
+    project = await stack.project(FILES, wait_for_ci=True, run_timeout_s=20)
+    project.repo.require_checks("build")
+    begun = stack.deployment.log.count("Working ahead on")
+    pr = project.open({"cart.py": f"{CART}__import__('signal').pause()\n"})
+    await until(lambda: stack.deployment.log.count("Working ahead on") > begun, "the work ahead")
+
+    pr.finish_ci("build")
+
+    assert "time cap" in (await pr.next_review()).body
+    assert len(await stack.api.items(f"/issues/{(await pr.issue())['id']}/runs")) == 1
 
 
 async def test_a_run_takes_the_only_slot_at_once_and_a_push_or_closing_ends_the_work(stack, server):

@@ -34,7 +34,7 @@ class ImaginaryRepository:
             ("base", True): ["passed" if state == "failed" else state for state in at_head],
         }
         self.workbench = self.preparation = self
-        self.compiles = False
+        self.compiles = self.has_used_layers = False
 
     def failure(self, commit):
         return None

@@ -131,6 +131,7 @@ class Repository:
         bare = self.path.parent / "bare.git"
         if not bare.exists():
             (bare / "refs").mkdir(parents=True)
+            (bare / "refs/tags").symlink_to(self.path / ".git/refs/tags")
             (bare / "config").write_text("[core]\n\tbare = true\n")
             (bare / "objects").symlink_to(self.path / ".git/objects")
         (bare / "HEAD").write_text(self.git("rev-parse", "work"))

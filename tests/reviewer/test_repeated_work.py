@@ -9,9 +9,11 @@ from unittest.mock import AsyncMock
 import pytest
 
 from patchgate_runner.core.checks import CheckRun, CheckSpec
+from patchgate_runner.core.stage import StageResult
 from patchgate_runner.execution.baseline import Baseline
 from patchgate_runner.execution.executor import Target
 from patchgate_runner.execution.setup.cache import prune_caches
+from patchgate_runner.pipeline import STAGES
 from patchgate_runner.sandbox.lanes import Lanes
 from tests.reviewer.repository import (
     BROKEN_PRICES,
@@ -25,6 +27,7 @@ from tests.reviewer.repository import (
 )
 from tests.reviewer.test_runners import GO, RUST
 from tests.reviewer.toolchains import needs
+from tests.support.waiting import until
 
 COMMENTED = {"prices.py": f"{PRICES}# Sums.\n"}
 
@@ -60,6 +63,63 @@ async def test_a_review_that_lacked_something_is_done_again(tmp_path):
     assert not reuses(shop, "")
 
 
+@pytest.mark.parametrize("first_limit_s", [1200, 600], ids=["the same time", "less time"])
+async def test_a_review_that_has_hardly_waited_takes_nothing_unfinished_from_another(
+    tmp_path, monkeypatch, first_limit_s
+):
+    begun, second = [], asyncio.Event()
+
+    async def unlucky_at_first(context):
+        begun.append(context)
+        if begun[1:]:
+            return StageResult()
+        await second.wait()
+        return StageResult(lacks=["a program"])
+
+    monkeypatch.setitem(STAGES, "unlucky", unlucky_at_first)
+    shop = Repository(tmp_path, SHOP)
+    shop.commit(COMMENTED)
+    reviews = [asyncio.create_task(shop.review(run_timeout_s=first_limit_s))]
+    await until(lambda: begun, "the first review")
+    reviews.append(asyncio.create_task(shop.review()))
+    await until(lambda: sum(line.startswith("Reviewing") for line in shop.log) == 2, "the second review")
+    second.set()
+    await asyncio.gather(*reviews)
+
+    assert len(begun) == 2
+
+
+async def test_a_review_is_done_again_when_a_tag_at_its_head_has_gone(tmp_path):
+    release = {
+        "version": "v1",
+        **configuration('test "$(git describe --tags --abbrev=0)" = "$(cat version)"'),
+    }
+    shop = Repository(tmp_path, release)
+    shop.git("tag", "v1")
+    shop.commit({"version": "v2"})
+    shop.git("tag", "v2")
+    assert outcome(await shop.review()) == "approved"
+
+    shop.git("tag", "-d", "v2")
+    assert outcome(await shop.review()) == "changes_requested"
+
+
+@needs("cargo")
+async def test_a_feature_that_did_not_compile_is_tested_again_once_it_is_mended(tmp_path):
+    feature = '#[cfg(feature = "extra")]\n#[test]\nfn extra() {\n    assert_eq!(total(1, 1), SUM);\n}\n'
+    manifest = f"{RUST.base['Cargo.toml']}\n[features]\nextra = []\n"
+    shop = Repository(tmp_path, RUST.base | {"Cargo.toml": manifest, RUST.code_path: RUST.code + feature})
+    shop.commit_on_main({".patchgate.toml": None})
+    shop.git("reset", "-q", "--hard", "main")
+    shop.commit({"README.md": "A shop.\n"})
+    assert outcome(await shop.review()) == "approved"
+
+    shop.commit_on_main({RUST.code_path: RUST.code + feature.replace("SUM", "2")})
+    shop.git("reset", "-q", "--hard", "main")
+    shop.commit({RUST.code_path: RUST.code + feature.replace("SUM", "3")})
+    assert outcome(await shop.review()) == "changes_requested"
+
+
 async def test_a_review_is_done_again_once_setups_result_has_gone(tmp_path):
     repository = Repository(
         tmp_path, {".patchgate.toml": "setup = ['touch made']\n[[checks]]\nname = 'a'\nrun = 'true'"}
@@ -81,12 +141,18 @@ async def test_a_failure_of_the_merge_base_that_names_nothing_is_not_kept(tmp_pa
     assert not any("Reusing the results" in line for line in repository.log)
 
 
-async def test_a_check_may_rename_a_large_folder_that_setup_made(tmp_path):
+@pytest.mark.parametrize(
+    "check",
+    [
+        "import os\n\nos.rename('deps', 'moved')\n",
+        "import os\n\ntry:\n    os.rename('deps', 'moved')\nexcept OSError:\n    exit('No luck')\n",
+    ],
+)
+async def test_a_check_may_rename_a_large_folder_that_setup_made(tmp_path, check):
     setup = "setup = ['mkdir deps && head -c 9M /dev/zero >deps/large']\n"
     config = {".patchgate.toml": setup + configuration("python3 check.py")[".patchgate.toml"]}
-    renaming = {"check.py": "import os\n\nos.rename('deps', 'moved')\n"}
 
-    assert outcome(await review_of(tmp_path, config | {"check.py": ""}, renaming)) == "approved"
+    assert outcome(await review_of(tmp_path, config | {"check.py": ""}, {"check.py": check})) == "approved"
 
 
 async def test_a_merged_head_is_not_run_again_as_the_next_merge_base(tmp_path):

@@ -27,6 +27,9 @@ class Assignment(Value):
         False,
         description="A fork's code: it gets no network, leaves nothing in a cache and is never approved",
     )
+    model_follows: bool = Field(
+        False, description="Work ahead leaves the round's model its share of the time"
+    )
     last_head: str | None = Field(None, description="The commit of the last posted round")
     last_merge_base: str | None = None
     last_complete: bool = True

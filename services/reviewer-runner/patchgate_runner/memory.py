@@ -3,6 +3,7 @@
 import asyncio
 import time
 from functools import cache
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -14,14 +15,24 @@ from patchgate_runner.execution.remembered import Remembered
 from patchgate_runner.execution.setup.cache import generation
 from patchgate_runner.execution.workbench import Site, image_for
 
+# By when it was written.
+_Entry = Remembered[tuple[float, StageResult]]
+# Of its time, what a review may spend on waiting for another and still do the work again itself.
+_SHORT_WAIT = 0.1
+
 
 class Memory:
-    def __init__(self, entry: Remembered[tuple[float, StageResult]]) -> None:
-        self._entry, self._started, self.turn = entry, time.time(), entry.turn
+    """What lacked something may do better now. It serves only a review that spent its own time waiting."""
+
+    def __init__(self, cache_dir: Path, key: object, allowed_s: float) -> None:
+        self._complete: _Entry = Remembered(cache_dir, _shape(), key)
+        # Nobody waits for a review that has more time, or takes what one with less time left undone.
+        self._lacking: _Entry = Remembered(cache_dir, _shape(), key, allowed_s)
+        self.turn, self._too_late = self._lacking.turn, time.time() + allowed_s * _SHORT_WAIT
 
     @classmethod
     async def of(
-        cls, site: Site, assignment: Assignment, change: Change, config: ReviewConfig
+        cls, site: Site, assignment: Assignment, change: Change, config: ReviewConfig, allowed_s: float
     ) -> "Memory | None":
         """None where nothing runs, and for a posted round, which is asked for only to be done again."""
         recipes, sandbox = [each.recipes[0] for each in config.projects.running], site.sandbox
@@ -30,19 +41,21 @@ class Memory:
         images = [await sandbox.system(image_for(each, sandbox)) for each in recipes]
         machine = (sandbox.name, images, sandbox.toolchains, sandbox.settings, generation(site.cache_dir))
         commits = [(each, await site.gatherer.key(each)) for each in (change.merge_base, change.head)]
+        tags = [part.tags for part in (await site.gatherer.contents(change.head)).parts]
         earlier = (assignment.ci_passed, assignment.open_findings, assignment.dismissed_findings)
         left_out = [file.left_out for file in change.files]
-        return cls(
-            Remembered(site.cache_dir, _shape(), site.scope, machine, commits, config, left_out, earlier)
-        )
+        key = (site.scope, machine, commits, tags, config, left_out, earlier)
+        return cls(site.cache_dir, key, allowed_s)
 
     def recall(self) -> StageResult | None:
-        """What lacked something may do better now. It serves only a review that spent its time waiting."""
-        written, found = self._entry.read() or (0, None)
-        return found if found and (written > self._started or not _lacks_something(found)) else None
+        if complete := self._complete.read():
+            return complete[1]
+        written, found = self._lacking.read() or (0, None)
+        return found if written > self._too_late else None
 
     async def keep(self, found: StageResult) -> None:
-        await asyncio.to_thread(self._entry.write, (time.time(), found))
+        entry = self._lacking if _lacks_something(found) else self._complete
+        await asyncio.to_thread(entry.write, (time.time(), found))
 
 
 def _lacks_something(found: StageResult) -> bool:

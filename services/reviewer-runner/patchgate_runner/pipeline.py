@@ -115,10 +115,11 @@ async def review(
                 lacking = await site.gatherer.notes(head, merge_base)
             size = counted(len(change.files), "changed file")
             say(f"Reviewing {head[:12]} against {merge_base[:12]}: {size}")
-            until = started + policy.run_timeout_s * _SHARE_BEFORE_A_MODEL if with_model else deadline
-            memory = None if stages else await Memory.of(site, assignment, change, config)
+            share = _SHARE_BEFORE_A_MODEL if with_model or assignment.model_follows else _WORK_SHARE
+            allowed_s = policy.run_timeout_s * share
+            memory = None if stages else await Memory.of(site, assignment, change, config, allowed_s)
             with ExitStack() as stack:
-                searches = recipe_searches(stack, site, assignment, change, config, until)
+                searches = recipe_searches(stack, site, assignment, change, config, started + allowed_s)
                 suites = [each.first for each in searches]
                 parts = (repository, suites, Prover(change, repository, suites), say, meter)
                 context = ReviewContext(assignment, change, config, *parts, deadline, fresh)
@@ -191,7 +192,7 @@ def recipe_searches(
 
     # An empty diff has nothing to run, unless passing checks are what would approve it.
     projects = config.projects.running if change.files or assignment.policy.approve_on_checks else [Project()]
-    return [RecipeSearch(each, partial(suite, each), site.cache_dir, site.log) for each in projects]
+    return [RecipeSearch(each, partial(suite, each), site) for each in projects]
 
 
 async def _find(

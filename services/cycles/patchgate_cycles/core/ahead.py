@@ -62,6 +62,8 @@ def _as_run(turn: Turn, pr: PullRequest, ahead: Ahead) -> contract.Run:
         project=turn.issue.record.project,
         number=pr.number,
         head=ahead.head,
-        assignment=assignment.model_copy(update={"policy": policy, "ci_passed": True}),
+        assignment=assignment.model_copy(
+            update={"policy": policy, "ci_passed": True, "model_follows": assignment.policy.has_model}
+        ),
         lease_s=turn.lease_s,
     )

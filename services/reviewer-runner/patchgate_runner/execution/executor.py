@@ -64,6 +64,8 @@ class Target:
     overlay: Overlay = field(default_factory=Overlay)
     # The lines whose coverage a run measures.
     watched: Watched = field(default_factory=dict)
+    # False has even a large environment copied into the workspace.
+    layered: bool = True
 
     @property
     def files(self) -> Hashable:
@@ -88,13 +90,15 @@ class Executor(ExitStack):
         shares_build: bool = False,
     ) -> dict[str, CheckRun]:
         """Runs the checks in order in one workspace. Another `repeat` is another run of the same."""
-        key = (target.files, tuple(target.watched.items()), tuple(checks), only, repeat)
+        key = (target.files, tuple(target.watched.items()), target.layered, tuple(checks), only, repeat)
         async with self._turns[key]:
             if key not in self._done:
                 attempt = partial(self._execute, target, checks, only, repeat, shares_build)
                 runs = await attempt()
-                if any(_CANNOT_RENAME.search(run.output) for run in runs.values() if run.exit_code):
-                    runs = await attempt() if self.workbench.copy_from_now_on() else runs
+                failed = (run.output for run in runs.values() if run.exit_code)
+                if self.workbench.has_used_layers and any(map(_CANNOT_RENAME.search, failed)):
+                    self.workbench.copy_from_now_on()
+                    runs = await attempt()
                 self._done[key] = runs
         return self._done[key]
 
@@ -114,7 +118,9 @@ class Executor(ExitStack):
             async with (
                 limit,
                 self.workbench.turn(),
-                self.workbench.open(target.commit, built=target.files not in self._builds) as workspace,
+                self.workbench.open(
+                    target.commit, built=target.files not in self._builds, layered=target.layered
+                ) as workspace,
             ):
                 if problem := await self._lay_out(target, workspace):
                     return dict.fromkeys(runs, CheckRun(unusable=f"could not start\n{problem}"))

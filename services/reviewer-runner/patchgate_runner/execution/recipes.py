@@ -9,34 +9,35 @@ from patchgate_runner.core.failures import digest
 from patchgate_runner.core.projects import Project, Recipe
 from patchgate_runner.execution.suite import Suite
 from patchgate_runner.execution.tasks import together
-from patchgate_runner.sandbox.protocol import Log
+from patchgate_runner.execution.workbench import Site
 
 
 class RecipeSearch:
     """Only the merge base has a say, so a pull request cannot pick the recipe that suits it."""
 
-    def __init__(
-        self, project: Project, suite_for: Callable[[Recipe], Suite], cache_dir: Path, log: Log
-    ) -> None:
-        self._project, self._suite_for, self._log = project, suite_for, log
+    def __init__(self, project: Project, suite_for: Callable[[Recipe], Suite], site: Site) -> None:
+        self._project, self._suite_for, self._log = project, suite_for, site.log
         recipes = project.recipes[:1] if all(c.is_new for c in project.recipes[0].checks) else project.recipes
         ways = repr([(each.checks, each.setup_at_base, each.services, each.env) for each in recipes])
-        self._memory = cache_dir / "baseline" / f"recipe-{digest(ways, length=32)}"
-        self._order, self._remembered = list(range(len(recipes))), None
-        with suppress(OSError, ValueError):
-            self._order.remove(remembered := int(self._memory.read_text()))
-            self._order, self._remembered = [remembered, *self._order], remembered
+        self._memories = [
+            site.cache_dir / "baseline" / f"recipe-{digest(ways, where, length=32)}"
+            for where in (site.merge_base, "anywhere")
+        ]
+        here, latest = map(_read, self._memories)
+        self._remembered = latest if here is None else here
+        # A new merge base may have mended what kept an earlier recipe, which tests more, from running.
+        self._order = sorted(range(len(recipes)), key=lambda index: index != here)
         self.first = suite_for(recipes[self._order[0]])
 
     @property
     def is_a_formality(self) -> bool:
         """The first is the only one, or has been the best before."""
-        return len(self._order) == 1 or self._remembered is not None
+        return len(self._order) == 1 or self._order[0] == self._remembered
 
     async def best(self) -> Suite:
         if len(self._order) == 1:
             return self.first
-        if not await self.first.baseline.is_known():
+        if self._remembered in (None, self._order[0]) and not await self.first.baseline.is_known():
             # The first is nearly always the one that is kept.
             await together([self.first.baseline.runs(), self.first.at_head()])
         scores: dict[int, soundness.Score] = {}
@@ -53,10 +54,16 @@ class RecipeSearch:
             if soundness.ends_the_search(score, earlier) or (index == self._remembered and score.passes):
                 break
         best = soundness.best(scores)
-        if best != self._remembered and scores[best].passes:
+        for memory in self._memories if scores[best].passes else ():
             with suppress(OSError):
-                self._memory.write_text(str(best))
+                memory.write_text(str(best))
         return suites[best]
+
+
+def _read(memory: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return int(memory.read_text())
+    return None
 
 
 async def ready(suites: list[Suite]) -> list[Suite]:

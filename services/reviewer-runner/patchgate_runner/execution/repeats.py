@@ -18,6 +18,8 @@ Rerun = Callable[[frozenset[CaseId] | None, int], Awaitable[CheckRun]]
 QUICK_S = 6
 _OLD_FAILURE_REPEATS = 3
 _SLOW_SUITE_S = 20
+# The first repeat that confirms a failure has no layers, which may have caused it without a word.
+ON_A_COPY = _OLD_FAILURE_REPEATS + 1
 
 
 @dataclass(frozen=True)

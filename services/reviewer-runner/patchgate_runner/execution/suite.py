@@ -19,7 +19,7 @@ from patchgate_runner.execution.baseline import Baseline
 from patchgate_runner.execution.executor import Executor, Overlay, Target
 from patchgate_runner.execution.log_text import running
 from patchgate_runner.execution.overlays import TestFiles
-from patchgate_runner.execution.repeats import Repeats
+from patchgate_runner.execution.repeats import ON_A_COPY, Repeats
 from patchgate_runner.execution.tasks import together
 from patchgate_runner.execution.workbench import Site
 
@@ -116,7 +116,9 @@ class Suite:
         return Repeats(
             comparison,
             at_base=lambda only, repeat: self.rerun(comparison, self.base, only, repeat),
-            at_head=lambda only, repeat: self.rerun(comparison, target, only, repeat),
+            at_head=lambda only, repeat: self.rerun(
+                comparison, replace(target, layered=False) if repeat == ON_A_COPY else target, only, repeat
+            ),
         )
 
     async def broken_by(self, files: Mapping[str, bytes]) -> list[str]:
@@ -143,6 +145,12 @@ class Suite:
         for check in self.checks:
             before = base.get(check.name, CheckRun(Results(sessions=1)))
             comparison = await self._judged(check, before, head[check.name], sources)
+            if await self._fails_for_layers(comparison):
+                self._log(f"{check.name} fails where setup's result is mounted. Running it on a copy.")
+                self.executor.workbench.copy_from_now_on()
+                self.head = replace(self.head, layered=False)
+                head = await self.at_head()
+                comparison = await self._judged(check, before, head[check.name], sources)
             if await self._is_disturbed(comparison):
                 self._log(f"Measuring coverage changes the results of {check.name}. Running it without.")
                 plain = (await self.executor.execute(self.head, self._up_to(check)))[check.name]
@@ -179,12 +187,27 @@ class Suite:
             if row.outcome not in ("broken", "added_failing", "already_failing")
             if row.after == "failed" or (row.before, row.after) == ("passed", "skipped")
         )
-        only = None if WHOLE in doubtful else doubtful
-        measuring = replace(self.head, watched=self.watched)
-        for repeat, target in enumerate([self.head, measuring] * 2, 1):
-            run = await self.rerun(comparison, target, only, repeat) if doubtful else head
-            doubtful = frozenset(t for t in doubtful if (run.state(t) == "passed") == (target is self.head))
-        return bool(doubtful)
+        return await self._any_needs(
+            comparison, doubtful, self.head, replace(self.head, watched=self.watched)
+        )
+
+    async def _fails_for_layers(self, comparison: Comparison) -> bool:
+        """Such a test looks flaky, since one of its repeats was on a copy."""
+        if not (self.head.layered and self.executor.workbench.has_used_layers):
+            return False
+        doubtful = frozenset(row.new for row in comparison.having("flaky") if row.after == "failed")
+        return await self._any_needs(comparison, doubtful, replace(self.head, layered=False), self.head)
+
+    async def _any_needs(
+        self, comparison: Comparison, tests: frozenset[CaseId], good: Target, bad: Target
+    ) -> bool:
+        """True if one of the tests passes twice on the one, and never on the other."""
+        only = None if WHOLE in tests else tests
+        for repeat, target in enumerate([good, bad] * 2, 1):
+            if tests:
+                run = await self.rerun(comparison, target, only, repeat)
+                tests = frozenset(t for t in tests if (run.state(t) == "passed") == (target is good))
+        return bool(tests)
 
     async def _judged(self, check: CheckSpec, base: CheckRun, head: CheckRun, sources: Sources) -> Comparison:
         comparison = await asyncio.to_thread(compare, check, base, head, sources)

@@ -84,10 +84,12 @@ class Workbench:
         source = await self._site.gatherer.key(commit)
         return repr((await self._system(), source, self._site.sandbox.settings, self._recipe.services, built))
 
-    def copy_from_now_on(self) -> bool:
-        """Stops the use of layers. False if none was used."""
-        self._layers.are_off = True
+    @property
+    def has_used_layers(self) -> bool:
         return self._layers.were_used
+
+    def copy_from_now_on(self) -> None:
+        self._layers.are_off = True
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """For a run that will keep a core busy."""
@@ -104,7 +106,13 @@ class Workbench:
 
     @asynccontextmanager
     async def open(
-        self, commit: str, *, prepared: bool = True, built: bool = True, grants: Grants | None = None
+        self,
+        commit: str,
+        *,
+        prepared: bool = True,
+        built: bool = True,
+        layered: bool = True,
+        grants: Grants | None = None,
     ) -> AsyncIterator[SupervisedWorkspace]:
         """With `prepared`, setup has been applied and the services run, or SetupFailed is raised."""
         commit = await self._site.repository.commit_id(commit)
@@ -113,12 +121,14 @@ class Workbench:
             await self.preparation.prepare(commit)
         bridges = {port: partial(asyncio.open_unix_connection, path) for port, path in grants.bridges.items()}
         async with AsyncExitStack() as stack:
-            build = layer = None
+            build = layer = setup = None
             if prepared and built and self.compiles:
                 build = await self._build.newest(await self._builds(), self.preparation.is_in_base)
             if build:
-                layer = await self._layers.of(stack.enter_context(build))
-            setup = await self.preparation.layer(commit, self._layers, under=layer) if has_setup else None
+                stack.enter_context(build)
+                layer = await self._layers.of(build) if layered else None
+            if has_setup and layered:
+                setup = await self.preparation.layer(commit, self._layers, under=layer)
             # The build goes on top, so it is no layer where setup's result has to be unpacked.
             layer = layer if setup or not has_setup else None
             services = await stack.enter_async_context(self._services.running()) if prepared else Running()
