@@ -290,9 +290,20 @@ async def test_a_loosened_test_is_not_excused_by_failing_alone_on_the_old_code(t
     assert (outcome(report), [each.source for each in report.findings]) == ("changes_requested", ["audit"])
 
 
-async def test_a_head_with_a_new_skip_or_failure_does_not_speak_for_the_next_merge_base(tmp_path):
+@pytest.mark.parametrize(
+    ("body", "speaks"),
+    [
+        ("self.skipTest('Not here')", True),
+        ("'_patchgate_marks' in __import__('sys').modules and self.skipTest('Measured')", False),
+    ],
+    ids=["always", "only while measured"],
+)
+async def test_a_head_with_a_new_skip_speaks_for_the_next_merge_base_only_if_it_recurs(
+    tmp_path, body, speaks
+):
     skipping = {
-        "tests/test_prices.py": f"{TESTS}\n    def test_more(self):\n        self.skipTest('Not now')\n"
+        "prices.py": PRICES.replace("sum(prices)", "sum(prices, 0)"),
+        "tests/test_prices.py": f"{TESTS}\n    def test_more(self):\n        {body}\n",
     }
     shop = Repository(tmp_path, SHOP)
     shop.commit(skipping)
@@ -302,7 +313,7 @@ async def test_a_head_with_a_new_skip_or_failure_does_not_speak_for_the_next_mer
     shop.commit({"README.md": "A shop.\n"})
 
     assert outcome(await shop.review()) == "approved"
-    assert not reuses(shop, "the results at the merge base")
+    assert reuses(shop, "the results at the merge base") == speaks
 
 
 async def test_a_block_for_a_program_that_may_since_have_been_installed_is_not_remembered(tmp_path):

@@ -1,7 +1,7 @@
 """The checks' results at a merge base, which every review that starts from the same files shares."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -9,7 +9,7 @@ from functools import cache
 from pydantic import TypeAdapter
 
 from patchgate_runner.core.checks import CheckRun, CheckSpec
-from patchgate_runner.core.comparison import Comparison, Row
+from patchgate_runner.core.comparison import Comparison
 from patchgate_runner.core.results import Case, CaseId, Results
 from patchgate_runner.execution.executor import Executor, Target
 from patchgate_runner.execution.remembered import Remembered
@@ -19,6 +19,8 @@ from patchgate_runner.sandbox.protocol import SetupFailed
 Runs = dict[str, CheckRun]
 # A test's identity cannot be a key in JSON.
 _Stored = dict[str, tuple[CheckRun, list[tuple[CaseId, Case]]]]
+# Runs some of a check's tests at the head once more, without measuring coverage.
+_Again = Callable[[Comparison, frozenset[CaseId]], Awaitable[CheckRun]]
 _AS_BEFORE = ("already_failing", "not_counted")
 
 
@@ -56,10 +58,12 @@ class Baseline:
                 await asyncio.wait_for(self._ended.wait(), seconds)
         return self._runs is None or sum(run.seconds for run in self._runs.values()) > seconds
 
-    async def offer(self, head: str, comparisons: Sequence[Comparison]) -> None:
+    async def offer(self, head: str, comparisons: Sequence[Comparison], again: _Again) -> None:
         """Once it is merged, the head is the next merge base."""
-        runs = {each.check.name: each.head for each in comparisons if all(map(_is_dependable, each.rows))}
-        if len(runs) == len(self._checks) and (entry := await self._entry(head)) and not entry.exists():
+        if not (entry := await self._entry(head)) or entry.exists():
+            return
+        runs = {each.check.name: each.head for each in comparisons if await _is_dependable(each, again)}
+        if len(runs) == len(self._checks):
             await asyncio.to_thread(_keep, entry, runs)
 
     def _recall(self, entry: Remembered[_Stored] | None) -> bool:
@@ -80,9 +84,19 @@ class Baseline:
         return Remembered(self._site.cache_dir, _shape(), tree, self._checks, environment)
 
 
-def _is_dependable(row: Row) -> bool:
+async def _is_dependable(comparison: Comparison, again: _Again) -> bool:
     """A failure or a skip that came of chance, or of measuring coverage, would excuse the next change."""
-    return row.after in ("passed", "absent") or (row.after == row.before and row.outcome in _AS_BEFORE)
+    rows = [
+        row
+        for row in comparison.rows
+        if row.after not in ("passed", "absent")
+        and not (row.after == row.before and row.outcome in _AS_BEFORE)
+    ]
+    if not rows or not comparison.head.results.selectable or any(row.after != "skipped" for row in rows):
+        return not rows
+    # Such as a new test for another platform, which must not cost the next review a run of the suite.
+    run = await again(comparison, frozenset(row.new for row in rows))
+    return all(run.state(row.new) == "skipped" for row in rows)
 
 
 @cache

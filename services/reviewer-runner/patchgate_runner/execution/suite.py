@@ -157,7 +157,9 @@ class Suite:
                 plain = replace(plain, measured=self._still_known(comparison.head, sources))
                 comparison = await self._judged(check, before, plain, sources)
             comparisons.append(comparison)
-        await self.baseline.offer(self.head.commit, comparisons)
+        await self.baseline.offer(
+            self.head.commit, comparisons, lambda each, only: self.rerun(each, self.head, only, 1)
+        )
         locator = FailureLocator(sources, await self._repository.tree(self._change.head))
         return Compared(comparisons, sources, locator)
 
