@@ -22,7 +22,8 @@ from patchgate_runtime.git import (
     run_git,
 )
 
-TREES_KEPT = 4
+# More than the least are kept only while they are small. Each slot's review needs its head's again and again.
+_LEAST_TREES, _MOST_TREES, _MOST_ENTRIES = 4, 64, 100_000
 MAX_DIFF_BYTES = 32 * 2**20
 _BLOB_BYTES_KEPT = 16 * 2**20
 # An empty attr.tree stops the versions of git that would take attributes from a bare repository's HEAD.
@@ -125,7 +126,9 @@ class GitRepository:
             listing = await self.git("ls-tree", "-r", "-z", "--end-of-options", commit)
             tree = await asyncio.to_thread(_entries, listing)
         _recent_trees[self.git_dir, commit] = tree
-        if len(_recent_trees) > TREES_KEPT:
+        while len(_recent_trees) > _MOST_TREES or (
+            len(_recent_trees) > _LEAST_TREES and sum(map(len, _recent_trees.values())) > _MOST_ENTRIES
+        ):
             del _recent_trees[next(iter(_recent_trees))]
         return tree
 

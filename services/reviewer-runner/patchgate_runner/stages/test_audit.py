@@ -63,7 +63,9 @@ async def _old_tests(suite: Suite) -> Target:
 
 async def _replay_early(suite: Suite) -> None:
     """Beside the head's run. It takes every test, since an edited one can make any other pass."""
-    if not suite.test_files.are_all_that_changed and (target := await _old_tests(suite)).overlay.files:
+    if not suite.checks or suite.test_files.are_all_that_changed:
+        return
+    if (target := await _old_tests(suite)).overlay.files:
         runs = await suite.baseline.runs()
         early = [
             Comparison(each, runs[each.name], runs[each.name]) for each in suite.checks if each.name in runs
