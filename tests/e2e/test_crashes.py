@@ -10,7 +10,10 @@ from tests.support.compose import ON_COMPOSE
 from tests.support.up import alive
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.skipif(ON_COMPOSE, reason="these kill the processes of `patchgate up`")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(ON_COMPOSE, reason="these kill the processes of `patchgate up`"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,7 @@ def test_the_worst_input_below_each_limit_is_read(kind):
     assert capped(*names) == [f"{name} is read" for name in names]
 
 
+@pytest.mark.long
 def test_input_past_each_limit_is_refused():
     assert capped(*REFUSED) == [f"{name} is refused" for name in REFUSED]
 

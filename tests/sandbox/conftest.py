@@ -22,7 +22,7 @@ def _settings(kind):
     return SandboxSettings(sandbox=kind, **SMALL, **image)
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "docker"])
+@pytest.fixture(scope="module", params=["bubblewrap", pytest.param("docker", marks=pytest.mark.long)])
 def settings(request):
     return _settings(request.param)
 

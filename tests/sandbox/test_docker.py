@@ -10,7 +10,9 @@ from tests.sandbox.repository import fails, output_of
 from tests.support.docker import docker
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.parametrize("settings", ["docker"], indirect=True)
+pytestmark = pytest.mark.parametrize(
+    "settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True
+)
 
 
 def exists(container):

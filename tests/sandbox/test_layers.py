@@ -25,7 +25,9 @@ async def layered(sandbox, tmp_path, monkeypatch):
 
 
 on_the_host = pytest.mark.parametrize("settings", ["bubblewrap"], indirect=True)
-in_the_engine = pytest.mark.parametrize("settings", ["docker"], indirect=True)
+in_the_engine = pytest.mark.parametrize(
+    "settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True
+)
 
 
 def made(repository):

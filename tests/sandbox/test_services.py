@@ -172,7 +172,7 @@ async def test_a_port_that_cannot_be_is_named(bubblewrap, repository, port):
     assert "`env`" in diagnose(str(failure.value)).step
 
 
-@pytest.mark.parametrize("settings", ["docker"], indirect=True)
+@pytest.mark.parametrize("settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True)
 async def test_a_missing_image_is_named(settings, repository):
     # Not a valid name, so no registry is asked for it.
     sandbox = await choose_sandbox(settings.model_copy(update={"sandbox_redis_image": "No-Such/-Image"}))
