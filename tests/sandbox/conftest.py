@@ -6,7 +6,7 @@ import pytest
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.settings import SandboxSettings
 from tests.sandbox.repository import Repository
-from tests.support.docker import offline_image
+from tests.support.docker import DOCKER, offline_image
 
 SMALL = {
     "sandbox_memory": "256MiB",
@@ -22,7 +22,7 @@ def _settings(kind):
     return SandboxSettings(sandbox=kind, **SMALL, **image)
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", pytest.param("docker", marks=pytest.mark.long)])
+@pytest.fixture(scope="module", params=["bubblewrap", DOCKER])
 def settings(request):
     return _settings(request.param)
 

@@ -7,12 +7,10 @@ import pytest
 from patchgate_runner.sandbox.choice import choose_sandbox
 from patchgate_runner.sandbox.protocol import SandboxLost
 from tests.sandbox.repository import fails, output_of
-from tests.support.docker import docker
+from tests.support.docker import docker, in_the_engine
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.parametrize(
-    "settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True
-)
+pytestmark = in_the_engine
 
 
 def exists(container):

@@ -10,6 +10,7 @@ import pytest
 from patchgate_runner.execution.setup import layers
 from patchgate_runner.execution.setup.cache import DAY_S, prune_caches
 from tests.sandbox.repository import fails, output_of
+from tests.support.docker import in_the_engine
 from tests.support.waiting import until
 
 LARGE = ["mkdir -p deps/inner && head -c 20M /dev/zero >deps/large && echo first >deps/inner/small"]
@@ -25,9 +26,6 @@ async def layered(sandbox, tmp_path, monkeypatch):
 
 
 on_the_host = pytest.mark.parametrize("settings", ["bubblewrap"], indirect=True)
-in_the_engine = pytest.mark.parametrize(
-    "settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True
-)
 
 
 def made(repository):

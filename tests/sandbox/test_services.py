@@ -15,6 +15,7 @@ from patchgate_runner.sandbox.protocol import Grants, SetupFailed
 from patchgate_runner.sandbox.settings import SandboxSettings
 from tests.reviewer import repository as reviews
 from tests.sandbox.repository import fails, output_of
+from tests.support.docker import in_the_engine
 from tests.support.waiting import until
 
 BOTH = ("postgres", "redis")
@@ -172,7 +173,7 @@ async def test_a_port_that_cannot_be_is_named(bubblewrap, repository, port):
     assert "`env`" in diagnose(str(failure.value)).step
 
 
-@pytest.mark.parametrize("settings", [pytest.param("docker", marks=pytest.mark.long)], indirect=True)
+@in_the_engine
 async def test_a_missing_image_is_named(settings, repository):
     # Not a valid name, so no registry is asked for it.
     sandbox = await choose_sandbox(settings.model_copy(update={"sandbox_redis_image": "No-Such/-Image"}))

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+DOCKER = pytest.param("docker", marks=pytest.mark.long)
+in_the_engine = pytest.mark.parametrize("settings", [DOCKER], indirect=True)
 
 
 @contextmanager
